@@ -1,0 +1,1 @@
+"""Simulated subjects, the published benchmark and NeuroVault collections."""
