@@ -1,0 +1,198 @@
+"""A graph of named brain regions, with its Fourier basis."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from eigendecode.errors import InputError
+from eigendecode.graph import fourier, smoothness
+from eigendecode.graph.connectome import clean_connectome, correlation
+from eigendecode.io.bundle import Bundle
+from eigendecode.io.matrices import Names, as_numbers, check_region_count, load_square
+from eigendecode.regions import (
+    canonical_order,
+    check_unique,
+    joins_by_name,
+    listing,
+    match_regions,
+    names_of,
+)
+
+logger = logging.getLogger(__name__)
+_ARRAYS = ("connectome", "adjacency", "eigenvalues", "eigenvectors")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BrainGraph:
+    """The k-nearest-neighbour graph of a connectome. Build it with `from_connectome`.
+
+    Attributes
+    ----------
+    regions : tuple of str or None
+        The names of the rows of every array below.
+    k : int
+        How many of its strongest links each region chose.
+    connectome, adjacency : (regions, regions) arrays
+        The weights, and the links as 0 or 1. Both are symmetric with a zero diagonal.
+    eigenvalues : (frequencies,) array
+        Of the normalised Laplacian, ascending.
+    eigenvectors : (regions, frequencies) array
+        The orthonormal Fourier basis U.
+    """
+
+    regions: tuple[str, ...] | None
+    k: int
+    connectome: np.ndarray
+    adjacency: np.ndarray
+    eigenvalues: np.ndarray
+    eigenvectors: np.ndarray
+
+    def __post_init__(self) -> None:
+        for name in _ARRAYS:
+            array = np.ascontiguousarray(getattr(self, name), dtype=np.float64)
+            array.setflags(write=False)
+            object.__setattr__(self, name, array)
+
+    @classmethod
+    def from_connectome(cls, connectome: Any, k: int = 8, regions: Names | None = None) -> Self:
+        """Link each region to its `k` strongest others.
+
+        `connectome` is a square array, a DataFrame, or a TSV, CSV, text, Excel, Parquet, NPY or
+        MAT file. `regions`, a list of names or a file of them, names the rows of a connectome
+        that has no names of its own.
+        """
+        source = str(connectome) if isinstance(connectome, str | os.PathLike) else "the connectome"
+        matrix, names = load_square(connectome, regions, source)
+        weights = clean_connectome(matrix, names, source)
+        _check_k(k)
+        if k >= len(weights):
+            raise InputError(
+                f"Each region cannot have {k} neighbours: {source} has {len(weights)} regions. "
+                f"Choose k (--neighbors) below {len(weights)}."
+            )
+        graph = cls._build(weights, int(k), names)
+        if len(graph.components) > 1:
+            logger.warning(
+                "The graph falls into %d components. Cut off from the largest: %s.",
+                len(graph.components),
+                "; ".join(listing(graph.names_at(part), 4) for part in graph.components[1:6]),
+            )
+        if len(graph.unidentifiable):
+            logger.warning(
+                "%d graph frequencies, from %d on, share an eigenvalue with another. "
+                "Their separate patterns are not identifiable.",
+                len(graph.unidentifiable),
+                graph.unidentifiable[0],
+            )
+        return graph
+
+    @classmethod
+    def from_maps(cls, maps: Any, k: int = 8) -> Self:
+        """Learn the graph from how regions correlate over `maps` (maps, regions), without labels.
+
+        `k` is capped at the number of regions less one.
+        """
+        names, values = names_of(maps), as_numbers(maps, "the maps")
+        if values.ndim != 2 or not values.size:
+            raise InputError(f"Expected maps of shape (maps, regions), not {values.shape}.")
+        check_region_count(values.shape[1], "the maps")
+        check_unique(names or (), "the maps")
+        _check_k(k)
+        order = np.lexsort(values[:64]) if names is None else canonical_order(names)
+        back = np.argsort(order)
+        weights = correlation(np.ascontiguousarray(values[:, order]))[np.ix_(back, back)]
+        return cls._build(weights, min(int(k), len(order) - 1), names)
+
+    @classmethod
+    def _build(cls, weights: np.ndarray, k: int, names: tuple[str, ...] | None) -> Self:
+        adjacency = fourier.knn_adjacency(weights, k)
+        # The solver always sees the same order, so that it always rounds the same way.
+        order = np.lexsort(np.sort(weights, axis=0)) if names is None else canonical_order(names)
+        eigenvalues, eigenvectors = fourier.fourier_basis(adjacency[np.ix_(order, order)])
+        return cls(names, k, weights, adjacency, eigenvalues, eigenvectors[np.argsort(order)])
+
+    @property
+    def n_regions(self) -> int:
+        return len(self.eigenvalues)
+
+    @cached_property
+    def components(self) -> tuple[np.ndarray, ...]:
+        """The positions of the regions of each connected component, largest first."""
+        return tuple(fourier.find_components(self.adjacency))
+
+    @property
+    def unidentifiable(self) -> np.ndarray:
+        """Frequencies that share an eigenvalue: any rotation of their patterns would do too."""
+        return fourier.close_frequencies(self.eigenvalues)
+
+    def names_at(self, positions: Sequence[int] | np.ndarray) -> list[str]:
+        """The names of these regions, or their positions as text if the graph has no names."""
+        return [self.regions[i] if self.regions else str(i) for i in positions]
+
+    def gft(self, maps: Any) -> np.ndarray:
+        """x̂ = Uᵀx, from (..., regions) to (..., frequencies). A DataFrame joins by name."""
+        return self.align(maps) @ self.eigenvectors
+
+    def igft(self, spectra: Any) -> np.ndarray:
+        """x = U x̂, from (..., frequencies) to (..., regions), in the graph's order."""
+        return self._one_per_region(spectra, "the spectra") @ self.eigenvectors.T
+
+    def joins_by_name(self, maps: Any) -> bool:
+        """Whether `align` joins `maps` by name. If not, `check_order` should follow it."""
+        return joins_by_name(names_of(maps), self.regions)
+
+    def align(self, maps: Any) -> np.ndarray:
+        """`maps` as float64 in the graph's region order: by name, or else by position."""
+        if hasattr(maps, "to_frame") and maps.ndim == 1:  # one map, as a Series
+            return self.align(maps.to_frame().T)[0]
+        if not self.joins_by_name(maps):
+            return self._one_per_region(maps, "the maps")
+        positions = match_regions(
+            names_of(maps) or (), self.regions or (), have_from="the maps", want_from="the graph"
+        )
+        return as_numbers(maps, "the maps").take(positions, axis=1)
+
+    def check_order(self, maps: np.ndarray) -> None:
+        """Refuse aligned `maps` that are clearly in another region order than the graph's."""
+        smoothness.check_order(np.asarray(maps), self.eigenvalues, self.eigenvectors)
+
+    def to_bundle(self) -> Bundle:
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        return Bundle(
+            arrays | {"adjacency": self.adjacency.astype(np.uint8)},
+            {"k": self.k, "regions": list(self.regions) if self.regions else None},
+        )
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> Self:
+        regions = tuple(bundle.meta["regions"]) if bundle.meta["regions"] else None
+        return cls(regions, bundle.meta["k"], *(bundle.arrays[name] for name in _ARRAYS))
+
+    def _one_per_region(self, values: Any, source: str) -> np.ndarray:
+        array = np.atleast_1d(as_numbers(values, source))
+        if array.shape[-1] != self.n_regions:
+            raise InputError(
+                f"There are {array.shape[-1]} values in each of {source}, but the graph has "
+                f"{self.n_regions} regions. Use the same atlas for both, with a row per map."
+            )
+        return array
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bundle, (self.to_bundle(),)
+
+    def __repr__(self) -> str:
+        return f"BrainGraph({self.n_regions} regions, k={self.k})"
+
+
+def _check_k(k: object) -> None:
+    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
+        raise InputError(f"k (--neighbors) must be a whole number of at least 1, not {k!r}.")

@@ -1,0 +1,1 @@
+"""Tables, images and atlases to one labelled table of maps."""

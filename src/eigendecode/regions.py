@@ -1,0 +1,122 @@
+"""Region names, and joining by them."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from eigendecode.errors import InputError
+
+_SIDES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
+_SEPARATORS = re.compile(r"[\s_.,:/()\[\]\-‐–—]+")
+_DECORATION = re.compile(r"roi|ctx|\d+networks")
+# The headers that pandas, R, scikit-learn, MATLAB and Excel give to columns without a name.
+_PLACEHOLDER = re.compile(r"(|v|x|var|column)(\d{1,9})")
+
+
+@lru_cache(maxsize=2**16)
+def region_key(name: str) -> tuple[str, str]:
+    """(hemisphere, area): the same for `L_V1`, `L_V1_ROI`, `lh.V1` and `V1_L`.
+
+    The hemisphere is "L", "R", or "" where the name gives none or both.
+    """
+    words = [w for w in _SEPARATORS.split(unicodedata.normalize("NFKC", name).casefold()) if w]
+    words = [word for word in words if not _DECORATION.fullmatch(word)] or words
+    sides = {_SIDES[word] for word in words if word in _SIDES}
+    side = sides.pop() if len(sides) == 1 else ""
+    area = " ".join(word for word in words if not (side and word in _SIDES))
+    area = re.sub(r"(?<!\d)0+(?=\d)", "", area)
+    # A gap counts only between two numbers: 9-46d is not 946d.
+    return side, re.sub(r"(?<!\d) | (?!\d)", "", area)
+
+
+def canonical_order(names: Sequence[str]) -> np.ndarray:
+    """A permutation that sorts `names` alike in any order and any spelling."""
+    keys = [(region_key(name), name) for name in names]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+def match_regions(
+    have: Sequence[str], want: Sequence[str], *, have_from: str, want_from: str
+) -> np.ndarray:
+    """Positions p such that have[p[i]] is the region want[i]. Both must list the same regions.
+
+    `have_from` and `want_from` name the two sides in messages, such as "the maps".
+    """
+    check_unique(have, have_from)
+    check_unique(want, want_from)
+    offered, wanted = _by_key(have), _by_key(want)
+    for key in wanted:
+        # Names that differ only in spelling can be told apart by exact matches alone.
+        alike = offered.get(key, [])
+        if alike and max(len(alike), len(wanted[key])) > 1 and set(alike) != set(wanted[key]):
+            raise InputError(
+                f"Ambiguous region names: {listing(alike)} in {have_from} could be "
+                f"{listing(wanted[key])} in {want_from}. Give each region one name on both sides."
+            )
+    missing = [name for name in want if region_key(name) not in offered]
+    extra = [name for name in have if region_key(name) not in wanted]
+    if missing or extra:
+        raise InputError(
+            f"The regions of {have_from} and {want_from} do not match. "
+            + (f"Missing from {have_from}: {listing(missing)}. " if missing else "")
+            + (f"Not in {want_from}: {listing(extra)}. " if extra else "")
+            + "Use the same atlas and region names on both sides."
+        )
+    position = {name: index for index, name in enumerate(have)}
+    return np.array(
+        [position[name if name in position else offered[region_key(name)][0]] for name in want],
+        dtype=np.intp,
+    )
+
+
+def joins_by_name(first: Sequence[str] | None, second: Sequence[str] | None) -> bool:
+    """False if either side has no names, or only a numbering that the other does not use."""
+    if first is None or second is None:
+        return False
+    if is_numbering(first) and is_numbering(second):
+        return region_key(first[0]) == region_key(second[0])
+    if is_numbering(first) or is_numbering(second):
+        shared = _by_key(first).keys() & _by_key(second).keys()
+        return 2 * len(shared) > min(len(first), len(second))
+    return True
+
+
+def is_numbering(names: Sequence[str]) -> bool:
+    """Whether `names` only count the columns: 0, 1, 2… or V1, V2, V3… or Var1, Var2, Var3…"""
+    first = _PLACEHOLDER.fullmatch(region_key(names[0])[1]) if len(names) else None
+    if not first or int(first[2]) > 1:
+        return False
+    numbered = enumerate(names, start=int(first[2]))
+    return all(region_key(name) == ("", f"{first[1]}{number}") for number, name in numbered)
+
+
+def names_of(maps: object) -> tuple[str, ...] | None:
+    """The column names of a frame. An array, or a frame with pandas' default columns, has none."""
+    columns = list(getattr(maps, "columns", []))
+    return None if columns == list(range(len(columns))) else tuple(map(str, columns))
+
+
+def check_unique(names: Iterable[str], source: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"Repeated region names in {source}: {listing(repeated)}. Give each region its own "
+            "name, with its hemisphere (L_V1, R_V1)."
+        )
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """The first few of `names`, for a message."""
+    names = list(names)
+    shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _by_key(names: Sequence[str]) -> dict[tuple[str, str], list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[region_key(name)].append(name)
+    return dict(groups)
