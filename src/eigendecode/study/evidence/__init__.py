@@ -1,0 +1,1 @@
+"""The statistics of a study, as functions of arrays and frames."""

@@ -1,0 +1,103 @@
+"""Means over held-out maps, with errors that count subjects and allow for cross-validation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse, stats
+
+from eigendecode.study.evidence.folds import codes
+
+# Under cross-validation each pair of subjects meets twice, once with either held out, and a chance
+# likeness helps both times. With no signal that doubles the variance of the mean, unseen by the
+# scatter between subjects.
+CROSS_VALIDATION_INFLATION = 2.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Means of one or more columns. All but `value` are NaN without two independent units."""
+
+    value: np.ndarray
+    error: np.ndarray  # standard error
+    degrees: float  # of freedom
+    n_units: float  # effective counts, after unequal weights and cross-validation
+    n_maps: float
+
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """Student's 95% interval."""
+        half = stats.t.ppf(0.975, self.degrees) * self.error
+        return self.value - half, self.value + half
+
+    def share_interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's 95% interval at the effective sample size: inside [0, 1], and never a point."""
+        share = np.clip(self.value, 0, 1)
+        variance = share * (1 - share)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            size = np.where(variance > 1e-12, variance / self.error**2, self.n_units)
+        pull = stats.t.ppf(0.975, self.degrees) ** 2 / np.minimum(size, self.n_maps)
+        half = np.sqrt(pull * variance + pull**2 / 4)
+        low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
+        return np.clip(low, 0, share), np.clip(high, share, 1)
+
+    def p_greater(self) -> np.ndarray:
+        """One-sided p-value against a mean of zero."""
+        # Subjects that agree exactly show no scatter; a sign test is all that they support.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            tail = stats.t.sf(self.value / self.error, self.degrees)
+        agreed = np.where(self.value > 1e-12, 0.5**self.n_units, 1.0)
+        return np.where(self.error < 1e-12, agreed, tail)
+
+    def p_differs(self) -> np.ndarray:
+        """Two-sided p-value against a mean of zero."""
+        return np.minimum(1, 2 * replace(self, value=np.abs(self.value)).p_greater())
+
+
+def estimate(
+    values: np.ndarray,
+    units: np.ndarray | None,
+    classes: np.ndarray | None = None,
+    cross_validated: bool = True,
+) -> Estimate:
+    """The mean of `values` (maps,) or (maps, columns), with a cluster-robust error over `units`.
+
+    Given `classes`, it is the mean of the class means. Rows that hold NaN are left out.
+    """
+    table = values.reshape(len(values), -1)
+    present = ~np.isnan(table).any(axis=1)
+    unknown = np.full(values.shape[1:], np.nan)
+    if not present.any():
+        return Estimate(unknown, unknown, np.nan, np.nan, np.nan)
+    table = table[present]
+    strata = np.zeros(len(table), dtype=int) if classes is None else codes(classes[present])
+    sizes = np.bincount(strata)
+    means = _sum_by(strata, 1 / sizes[strata], table)
+    value = means.mean(axis=0).reshape(unknown.shape)
+    if units is None or (clusters := codes(units[present])).max() == 0:
+        return Estimate(value, unknown, np.nan, np.nan, np.nan)
+
+    weights = 1 / (len(sizes) * sizes[strata])
+    cells = codes(clusters * len(sizes) + strata)
+    leverage = np.bincount(cells)[cells] / sizes[strata]
+    # A class seen in one unit has no scatter of its own, so it is held against the overall mean.
+    alone = leverage == 1
+    residuals = table - np.where(alone[:, None], means.mean(axis=0), means[strata])
+    influence = _sum_by(clusters, weights / np.sqrt(np.where(alone, 1, 1 - leverage)), residuals)
+    inflation = CROSS_VALIDATION_INFLATION if cross_validated else 1.0
+    error = np.sqrt(inflation * (influence**2).sum(axis=0)).reshape(unknown.shape)
+    shares = np.bincount(clusters, weights) ** 2
+    degrees = max(1.0, shares.sum() ** 2 / (shares**2).sum() - 1)  # Satterthwaite
+    return Estimate(
+        value, error, degrees, 1 / shares.sum() / inflation, 1 / (weights**2).sum() / inflation
+    )
+
+
+def holm(p_values: np.ndarray, n_tests: int) -> np.ndarray:
+    """Holm's correction. Tests beyond those given count as p = 1."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(p_values[order] * (n_tests - np.arange(len(order))))
+    return np.minimum(corrected, 1)
+
+
+def _sum_by(keys: np.ndarray, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
+    return sparse.csr_array((weights, (keys, np.arange(len(keys))))) @ table

@@ -1,0 +1,143 @@
+"""Each setting's scores, and paired differences between settings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.study.evidence.findings import SETTING, Findings, Outcome
+from eigendecode.study.evidence.intervals import Estimate, estimate, holm
+from eigendecode.study.evidence.scores import placements
+
+Row = dict[str, Any]
+_COMPARISONS = [
+    "comparison", "graph", "model", "selection", "n_frequencies", "against",
+    "difference", "difference_low", "difference_high", "p_value",
+]  # fmt: skip
+
+
+def summary_table(findings: Findings) -> pd.DataFrame:
+    """A row for the whole procedure, then one per setting."""
+    chosen = findings.chosen
+    procedure: Row = {"dataset": findings.name, "role": "chosen"}
+    for name in (name for name in SETTING if name not in procedure):
+        values = chosen[name].unique()
+        textual = name in ("graph", "model", "selection")
+        procedure[name] = values[0] if len(values) == 1 else "auto" if textual else None
+    planned = len(findings.fits[["fold", "seed"]].drop_duplicates())
+    rows = [
+        procedure | _scores(findings, chosen, planned) | {"p_value": _permutation_p(findings)},
+        *(setting | _scores(findings, fits, len(fits)) for setting, fits in _settings(findings)),
+    ]
+    table = pd.DataFrame(rows)
+    table = table[SETTING + [name for name in table if name not in SETTING]]
+    for name in ("n_frequencies", "offset", "depth", "width"):
+        table[name] = pd.to_numeric(table[name]).astype("Int64")
+    return table.assign(chosen=table["role"] == "chosen")
+
+
+def comparison_table(findings: Findings) -> pd.DataFrame:
+    """Differences in balanced accuracy on the same maps. Positive: `against` did worse."""
+    settings = [(setting, findings.correct(fits)) for setting, fits in _settings(findings)]
+    chosen = findings.correct(findings.chosen)
+    procedure = {"model": "chosen"}
+    pairs = [("chance", procedure, "chance", chosen - chance_level(findings))]
+    for setting, correct in settings:
+        if setting["role"] == "rival":
+            pairs.append(("rival", procedure, setting["model"], chosen - correct))
+        elif setting["role"] == "decoder":
+            pairs += [
+                (contrast[0], setting, contrast[1], correct - other_correct)
+                for other, other_correct in settings
+                if (contrast := _contrast(setting, other))
+            ]
+    rows = []
+    for kind, setting, against, values in pairs:
+        paired = findings.mean(values)
+        rows.append(
+            setting
+            | {"comparison": kind, "against": against, "p_value": float(paired.p_differs())}
+            | with_interval("difference", paired)
+        )
+    table = pd.DataFrame(rows).reindex(columns=_COMPARISONS).dropna(subset="difference")
+    table["n_frequencies"] = pd.to_numeric(table["n_frequencies"]).astype("Int64")
+    by_kind = table.groupby("comparison")["p_value"]
+    return table.assign(p_value_corrected=by_kind.transform(lambda p: holm(p.to_numpy(), len(p))))
+
+
+def chance_level(findings: Findings) -> float:
+    """The most that guessing earns in balanced accuracy, over the classes that are scored."""
+    n_classes = len(np.unique(findings.classes[findings.scored]))
+    return 1 / n_classes if n_classes else np.nan
+
+
+def with_interval(name: str, mean: Estimate, share: bool = False) -> Row:
+    low, high = mean.share_interval() if share else mean.interval()
+    return {name: mean.value[()], f"{name}_low": low[()], f"{name}_high": high[()]}
+
+
+def _settings(findings: Findings) -> Iterator[tuple[Row, pd.DataFrame]]:
+    for key, fits in findings.fits.groupby(SETTING, dropna=False, sort=False):
+        values = (None if pd.isna(value) else value for value in key)
+        yield dict(zip(SETTING, values, strict=True)), fits
+
+
+def _contrast(decoder: Row, other: Row) -> tuple[str, str] | None:
+    """The kind and name of the one way in which `other` departs from `decoder`, if there is one."""
+    changed = {name for name in SETTING if name != "role" and decoder[name] != other[name]}
+    if other["role"] == "control":
+        for name in ("graph", "selection"):
+            if changed == {name}:
+                return "control", other[name]
+    elif changed == {"graph"}:
+        return "graph", other["graph"]
+    elif changed == {"selection"} and other["selection"] == "band":
+        return "band", "band"
+    elif other["selection"] == "all" and changed - {"offset"} == {"selection", "n_frequencies"}:
+        return None if decoder["offset"] else ("all", "all")
+    return None
+
+
+def _scores(findings: Findings, fits: pd.DataFrame, planned: int) -> Row:
+    fits = findings.finished(fits)
+    correct = findings.correct(fits)
+    accuracy = findings.mean(correct, findings.folds >= 0)
+    by_seed = [np.nanmean(findings.correct(run)) for _, run in fits.groupby("seed")] or [np.nan]
+    seeds = estimate(np.array(by_seed), np.arange(len(by_seed)), cross_validated=False)
+    low, high = np.clip(seeds.interval(), 0, 1)
+    return {
+        "fits": planned,
+        "failed": planned - len(fits),
+        "val_accuracy": fits["val_accuracy"].astype(float).mean(),
+        **with_interval("test_accuracy", accuracy, share=True),
+        **with_interval("test_balanced_accuracy", findings.mean(correct), share=True),
+        **with_interval("test_auc", _auc(findings, fits), share=True),
+        "test_accuracy_seed_low": low,
+        "test_accuracy_seed_high": high,
+        "chance": chance_level(findings),
+    }
+
+
+def _auc(findings: Findings, fits: pd.DataFrame) -> Estimate:
+    """Maps are ranked within their fold, since two folds' scores are on different scales."""
+
+    def placed(held: Outcome) -> np.ndarray:
+        if held.score is None or findings.classes.max() != 1:
+            return np.full(len(held.rows), np.nan)
+        return placements(held.score, findings.classes[held.rows] == 1)
+
+    mean = findings.mean(findings.per_map(fits, placed))
+    # Each class's placements carry the whole AUC, so their errors add and are not averaged.
+    return replace(mean, error=2 * mean.error)
+
+
+def _permutation_p(findings: Findings) -> float:
+    """(b + 1) / (n + 1). A permutation that failed counts against the result."""
+    null, chosen = np.asarray(findings.permutations, dtype=float), findings.chosen
+    first_run = chosen[chosen["seed"] == findings.fits["seed"].min()]
+    observed = findings.mean(findings.correct(first_run)).value
+    if not len(null) or np.isnan(observed):
+        return np.nan
+    return float((np.sum(~(null < observed - 1e-9)) + 1) / (len(null) + 1))
