@@ -1,0 +1,103 @@
+"""The names that stand for fetched files, and where in the cache those files lie."""
+
+import difflib
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from eigendecode.errors import InputError
+from eigendecode.io.cache import cache_dir
+
+Kind = Literal["graph", "atlas", "maps"]
+
+
+class Published(NamedTuple):
+    """A file made from the release of El Ouahidi et al. (2022)."""
+
+    kind: Kind
+    regions: str  # the atlas that names its regions
+    credits: tuple[str, ...]
+    sources: dict[str, str]  # the part each released file plays -> its path in the release
+
+
+def _graph(regions: str, stem: str, *credits: str) -> Published:
+    return Published("graph", regions, credits, {"graph": f"dataset/{stem}.pt"})
+
+
+def _maps(cohort: str, regions: str, **splits: str) -> Published:
+    """`splits` says which released split each of ours holds; by default its namesake."""
+    sources, ending = {}, "_difumo" if regions == "difumo" else ""
+    for ours, theirs in (splits or {name: name for name in ("train", "val", "test")}).items():
+        sources[f"{ours} maps"] = f"dataset/X_{theirs}_{cohort.upper()}{ending}.pt"
+        sources[f"{ours} labels"] = f"dataset/Y_{theirs}_{cohort.upper()}.pt"
+    return Published("maps", regions, (cohort,), sources)
+
+
+PUBLISHED = {
+    "glasser": Published(
+        "atlas", "glasser", ("hcp",), {"atlas": "prepare_dataset/Glasser_masker.nii.gz"}
+    ),
+    "glasser-functional": _graph("glasser", "functional_graph", "hcp"),
+    "glasser-structural": _graph("glasser", "anatomic_graph", "hcp", "structural"),
+    "glasser-structural-swapped": _graph("glasser", "anatomic_graph", "hcp", "structural"),
+    "difumo-functional": _graph("difumo", "functional_graph_difumo", "hcp"),
+    "difumo-tangent": _graph("difumo", "functional_graph_difumo_tangent", "hcp"),
+    "ibc-glasser": _maps("ibc", "glasser"),
+    "ibc-glasser-reduced": _maps("ibc", "glasser", train="val", test="test"),
+    "ibc-difumo": _maps("ibc", "difumo"),
+    "hcp-glasser": _maps("hcp", "glasser"),
+    "hcp-difumo": _maps("hcp", "difumo"),
+}
+PRESETS = {"ibc": 6618, "hcp": 4337}  # NeuroVault collections, selected as in the paper
+
+
+def collection_number(name: str) -> int | None:
+    """The NeuroVault collection that a preset or `neurovault-NUMBER` stands for."""
+    numbered = re.fullmatch(r"neurovault-([0-9]{1,12})", name)
+    return int(numbered[1]) if numbered else PRESETS.get(name)
+
+
+def cached_path(name: str) -> Path:
+    """Where the file of a known name lies once it is fetched, whole."""
+    if name in PUBLISHED:
+        ending = ".nii.gz" if PUBLISHED[name].kind == "atlas" else ".tsv"
+        return cache_dir() / "published" / f"{name}{ending}"
+    table = f"{name}.tsv" if name in PRESETS else "maps.tsv"
+    return cache_dir() / "neurovault" / str(collection_number(name)) / table
+
+
+def is_fetched(name: str) -> bool:
+    return cached_path(name).is_file()
+
+
+def resolve(name_or_path: str | os.PathLike[str], kind: Kind) -> Path:
+    """An existing path as it is, else the fetched file of that name. Nothing is downloaded."""
+    name, path = os.fspath(name_or_path), Path(name_or_path)
+    names = [known for known, entry in PUBLISHED.items() if entry.kind == kind]
+    if kind == "maps":
+        names += [*PRESETS, name] if collection_number(name) is not None else PRESETS
+    # A results folder called glasser is no atlas, so it does not hide the name.
+    hides_nothing = kind != "maps" and name in names and path.is_dir()
+    if path.exists() and not hides_nothing:
+        return path
+    if name not in names:
+        raise InputError(
+            f"There is no file {name}.{suggestion(name, names)} Give the path of the {kind}, "
+            f"or a name that `eigendecode fetch` downloads: {', '.join(names)}."
+        )
+    if not is_fetched(name):
+        raise InputError(f"{name} is not in {cache_dir()}. Run: eigendecode fetch {name}")
+    if name == "glasser-structural-swapped":
+        logging.getLogger(__name__).warning(
+            "%s has its hemispheres exchanged on purpose, to repeat the paper's mistake. "
+            "For any other use, take glasser-structural.",
+            name,
+        )
+    return cached_path(name)
+
+
+def suggestion(name: str, names: list[str]) -> str:
+    close = difflib.get_close_matches(name.lower(), names, n=1)
+    return f" Did you mean {close[0]}?" if close else ""
