@@ -31,13 +31,16 @@ class Estimate:
     def share_interval(self) -> tuple[np.ndarray, np.ndarray]:
         """Wilson's 95% interval at the effective sample size: inside [0, 1], and never a point."""
         share = np.clip(self.value, 0, 1)
-        variance = share * (1 - share)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            size = np.where(variance > 1e-12, variance / self.error**2, self.n_units)
-        pull = stats.t.ppf(0.975, self.degrees) ** 2 / np.minimum(size, self.n_maps)
-        half = np.sqrt(pull * variance + pull**2 / 4)
+        pull = stats.t.ppf(0.975, self.degrees) ** 2 / self._share_size()
+        half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
         low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
         return np.clip(low, 0, share), np.clip(high, share, 1)
+
+    def p_share_differs(self, null: float) -> np.ndarray:
+        """Two-sided p-value of a share: under 0.05 just when `share_interval` misses `null`."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            score = (self.value - null) / np.sqrt(null * (1 - null) / self._share_size())
+        return 2 * stats.t.sf(np.abs(score), self.degrees)
 
     def p_greater(self) -> np.ndarray:
         """One-sided p-value against a mean of zero."""
@@ -50,6 +53,13 @@ class Estimate:
     def p_differs(self) -> np.ndarray:
         """Two-sided p-value against a mean of zero."""
         return np.minimum(1, 2 * replace(self, value=np.abs(self.value)).p_greater())
+
+    def _share_size(self) -> np.ndarray:
+        """How many independent maps would give this error (Korn and Graubard)."""
+        variance = self.value * (1 - self.value)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            size = np.where(variance > 1e-12, variance / self.error**2, self.n_units)
+        return np.minimum(size, self.n_maps)
 
 
 def estimate(

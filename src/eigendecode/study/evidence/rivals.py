@@ -20,19 +20,20 @@ from eigendecode.study.evidence.scores import accuracies
 RIVALS = ("logistic", "svm", "lda")
 
 # From the strongest regularisation to the weakest, so that a tie goes to the stronger.
-_GRIDS: dict[str, tuple[str, tuple[float, ...]]] = {
+_GRIDS: dict[str, tuple[str, tuple[float | str, ...]]] = {
     "logistic": ("C", (0.1, 1, 10, 100, 1000)),
     "svm": ("C", (0.01, 0.1, 1, 10)),
-    "lda": ("shrinkage", (0.99, 0.8, 0.5, 0.25, 0.1, 0.01)),
+    "lda": ("shrinkage", (0.99, 0.7, 0.3, "auto", 0.1, 0.01)),
     "confounds": ("C", (0.01, 1, 100)),
 }
 _INNER_FOLDS = 3
+_MANY_REGIONS = 512
 _ENOUGH_VALIDATION_MAPS = 1000  # more inner folds would cost time and hardly change the choice
 
 
 @dataclass(frozen=True)
 class Rival:
-    """A tuned and refitted classifier. The validation scores are NaN if nothing could be held out."""
+    """A tuned and refitted classifier. Validation scores are NaN if nothing could be held out."""
 
     pipeline: Pipeline
     val_accuracy_: float
@@ -68,7 +69,7 @@ def fit_rival(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")  # of settings that tuning discards
         for held_out in _inner_splits(labels, groups, validation, seed):
-            scaling = _scaling(name, maps[~held_out].shape)
+            scaling = _scaling(name, maps.shape)
             train = scaling.fit_transform(maps[~held_out])
             test = scaling.transform(maps[held_out])
             model = _classifier(name, labels[~held_out], seed)
@@ -113,7 +114,7 @@ def _scaling(name: str, shape: tuple[int, ...]) -> Pipeline:
     steps = [SimpleImputer(keep_empty_features=True), StandardScaler()]
     if name != "confounds":
         steps.append(Normalizer())
-    if shape[1] > shape[0]:
+    if shape[1] > max(shape[0], _MANY_REGIONS):
         steps.append(PCA(svd_solver="full"))  # a rotation onto the span of the maps: no loss
     return make_pipeline(*steps)
 

@@ -43,7 +43,7 @@ def comparison_table(findings: Findings) -> pd.DataFrame:
     settings = [(setting, findings.correct(fits)) for setting, fits in _settings(findings)]
     chosen = findings.correct(findings.chosen)
     procedure = {"model": "chosen"}
-    pairs = [("chance", procedure, "chance", chosen - chance_level(findings))]
+    pairs = []
     for setting, correct in settings:
         if setting["role"] == "rival":
             pairs.append(("rival", procedure, setting["model"], chosen - correct))
@@ -53,7 +53,7 @@ def comparison_table(findings: Findings) -> pd.DataFrame:
                 for other, other_correct in settings
                 if (contrast := _contrast(setting, other))
             ]
-    rows = []
+    rows = [procedure | _against_chance(findings.mean(chosen), chance_level(findings))]
     for kind, setting, against, values in pairs:
         paired = findings.mean(values)
         rows.append(
@@ -82,6 +82,15 @@ def _settings(findings: Findings) -> Iterator[tuple[Row, pd.DataFrame]]:
     for key, fits in findings.fits.groupby(SETTING, dropna=False, sort=False):
         values = (None if pd.isna(value) else value for value in key)
         yield dict(zip(SETTING, values, strict=True)), fits
+
+
+def _against_chance(score: Estimate, chance: float) -> Row:
+    scores = with_interval("difference", score, share=True)
+    return {name: value - chance for name, value in scores.items()} | {
+        "comparison": "chance",
+        "against": "chance",
+        "p_value": float(score.p_share_differs(chance)),
+    }
 
 
 def _contrast(decoder: Row, other: Row) -> tuple[str, str] | None:
