@@ -14,7 +14,8 @@ from eigendecode.errors import InputError
 from eigendecode.graph import fourier, smoothness
 from eigendecode.graph.connectome import clean_connectome, correlation
 from eigendecode.io.bundle import Bundle
-from eigendecode.io.matrices import Names, as_numbers, check_region_count, load_square
+from eigendecode.io.matrices import as_numbers, check_region_count, load_matrix, square_matrix
+from eigendecode.io.names import Names, as_names
 from eigendecode.regions import (
     canonical_order,
     check_unique,
@@ -68,7 +69,8 @@ class BrainGraph:
         that has no names of its own.
         """
         source = str(connectome) if isinstance(connectome, str | os.PathLike) else "the connectome"
-        matrix, names = load_square(connectome, regions, source)
+        given = None if regions is None else as_names(regions)
+        matrix, names = square_matrix(load_matrix(connectome, source), given, source)
         weights = clean_connectome(matrix, names, source)
         _check_k(k)
         if k >= len(weights):

@@ -6,7 +6,7 @@ from eigendecode.errors import InputError
 from eigendecode.graph.connectome import zscore
 
 ROUGH = 0.8  # real maps score 0.5 to 0.7 in the right order, and 0.85 to 1 in wrong ones
-SWAP_GAIN = 0.01
+SWAP_GAIN = 0.005
 FEWEST_MAPS, MOST_MAPS, FEWEST_REGIONS = 10, 1_000, 16
 _REMEDY = (
     "Name the regions on both sides, so that they join by name: a header row in each file, "
@@ -55,4 +55,4 @@ def _has_foreign_structure(spectra: np.ndarray) -> bool:
     n_regions = spectra.shape[1]
     in_full = n_regions * np.mean((first @ second.T) ** 2) - 1
     on_frequencies = n_regions * np.mean(first**2, axis=0) @ np.mean(second**2, axis=0) - 1
-    return bool(in_full > 0.5 and on_frequencies < 0.4 * in_full)
+    return bool(in_full > 0.5 and on_frequencies < 0.1 * in_full)

@@ -1,66 +1,91 @@
-"""The tables that eigendecode writes, and the tables that users bring."""
+"""The tables that eigendecode writes, and the small tables that users bring."""
 
-import csv
 import os
 import re
-from collections.abc import Sequence
-from typing import IO, Any
+from collections.abc import Iterable, Sequence
+from typing import IO
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from eigendecode.io.atomic import atomic_path
+from eigendecode.io.escaping import escape, unescape
+from eigendecode.io.opening import PathLike
+from eigendecode.io.sheets import as_text, open_sheet
 
-# A spreadsheet runs text that starts like this, unless it is a plain number.
-_FORMULA = re.compile(r"'*\s*(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)[=+\-@]")
-
-
-def escape(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+_NEEDS_QUOTES = re.compile('[\t\n\r"]')
 
 
-def unescape(cell: Any) -> Any:
-    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell) else cell
-
-
-def write_tsv(
-    frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str], header: bool = True
-) -> None:
+def write_tsv(frame: pd.DataFrame, target: PathLike | IO[str], header: bool = True) -> None:
     """Write `frame` without its index. A path is written atomically; missing values are empty."""
     if isinstance(target, str | os.PathLike):
         with atomic_path(target) as partial, partial.open("w", encoding="utf-8", newline="") as out:
             write_tsv(frame, out, header)
         return
-    _map_text(frame, escape).to_csv(
-        target, sep="\t", index=False, header=header, lineterminator="\n", quoting=csv.QUOTE_MINIMAL
-    )
+    if header:
+        target.write("\t".join(map(_cell, frame.columns)) + "\n")
+    if frame.empty:
+        return
+    step = 1 + 2**20 // frame.shape[1]
+    for start in range(0, len(frame), step):
+        columns = [_cells(column) for _, column in frame.iloc[start : start + step].items()]
+        rows = pc.binary_join_element_wise(*columns, "\t", null_handling="replace").to_pylist()
+        target.writelines(f"{row}\n" if row else '""\n' for row in rows)
 
 
-def read_tsv(path: str | os.PathLike[str] | IO[str], text: Sequence[str] = ()) -> pd.DataFrame:
+def read_tsv(path: PathLike | IO[str], text: Sequence[str] = ()) -> pd.DataFrame:
     """Read what `write_tsv` wrote. The columns in `text` stay text, with "" for an empty cell."""
     frame = pd.read_csv(
         path,
         sep="\t",
-        converters={escape(name): str for name in text},
+        dtype={escape(name): str for name in text},
         keep_default_na=False,
         na_values=[""],
+        skip_blank_lines=False,
         float_precision="round_trip",
         low_memory=False,
-    )
-    frame = _map_text(frame, unescape)
-    return frame.assign(**{name: frame[name].fillna("") for name in text if name in frame})
-
-
-def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """A user's table, every cell as text."""
-    return _map_text(
-        pd.read_csv(path, sep=None, engine="python", dtype=str, keep_default_na=False), unescape
-    )
-
-
-def _map_text(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
-    frame = frame.rename(columns=change)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufmM":
-            frame.isetitem(position, frame.iloc[:, position].map(change))
+    ).rename(columns=unescape)
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind == "O":
+            cells = frame[name].fillna("") if name in text else frame[name]
+            frame[name] = cells.map(unescape)
     return frame
+
+
+def read_table(path: PathLike) -> pd.DataFrame:
+    """A user's table in any format, with every cell as text and "" for an empty one."""
+    sheet = open_sheet(path)
+    rows = [row for block in sheet.blocks for row in zip(*map(as_text, block), strict=True)]
+    return pd.DataFrame(rows, columns=name_blanks(sheet.header), dtype=str)
+
+
+def name_blanks(header: Sequence[str]) -> list[str]:
+    """Name the columns without a name as pandas does."""
+    return [name or f"Unnamed: {position}" for position, name in enumerate(header)]
+
+
+def find_column(columns: Iterable[str], name: str) -> str | None:
+    """The column called `name`, or else the only one that differs in letter case or spacing."""
+    columns = list(columns)
+    alike = [column for column in columns if _folded(column) == _folded(name)]
+    return name if name in columns else alike[0] if len(set(alike)) == 1 else None
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_.-]+", "", name.casefold())
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    if column.dtype.kind not in "iuf":
+        cells = [_cell(cell) for cell in column.tolist()]
+        return pa.array(cells, pa.string(), mask=column.isna().to_numpy())
+    cells = pa.array(column.array, from_pandas=True).cast(pa.string())
+    if column.dtype.kind == "f" and (column.round() == column).any():  # so that 1.0 stays a float
+        return pc.replace_substring_regex(cells, r"^(-?\d+)$", r"\1.0")
+    return cells
+
+
+def _cell(value: object) -> str:
+    text = escape(str(value))
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

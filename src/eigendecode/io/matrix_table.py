@@ -1,0 +1,52 @@
+"""A matrix saved as a table, with names above it, beside it, both or neither."""
+
+import re
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from eigendecode.errors import InputError
+from eigendecode.io.arrays import MAX_ENTRIES
+from eigendecode.io.numbers import is_text, parse_columns, whole_numbers
+from eigendecode.io.sheets import as_text, open_sheet
+from eigendecode.limits import check_limit
+
+_CORNER = re.compile(r"(|unnamed: \d+|index|\.\.\.1|regions?|names?|labels?|rois?|row)")
+Labels = tuple[str, ...] | None
+
+
+def read_matrix_table(path: Path) -> tuple[np.ndarray, Labels, Labels]:
+    """The values, the names of the rows and the names of the columns."""
+    sheet = open_sheet(path)
+    first = next(sheet.blocks, None)
+    if first is None:
+        raise InputError(f"{path} has a header but no values. Check that it is the right file.")
+    header = sheet.header
+    has_header = 2 * sum(map(bool, header)) >= len(header)
+    n_labels = 0  # a saved index may stand before the names
+    while n_labels < min(2, len(header) - 1) and (
+        (has_header and _CORNER.fullmatch(header[n_labels].casefold()))
+        or 2 * sum(map(is_text, as_text(first[n_labels]))) > len(first[0])
+    ):
+        n_labels += 1
+    parts: list[np.ndarray] = []
+    labels: list[str] = []
+
+    def place(row: int, column: int) -> str:
+        return f"row {sum(map(len, parts)) + row + 1}, column {column + 1} of the values in {path}"
+
+    for block in chain([first], sheet.blocks):
+        parts.append(parse_columns(block[n_labels:], place))
+        labels += as_text(block[n_labels - 1]) if n_labels else []
+        size = sum(part.size for part in parts)
+        check_limit(size, MAX_ENTRIES, f"values in {path}", "Use a coarser atlas.")
+    values, names = np.concatenate(parts), header[n_labels:] if has_header else []
+    if names and len(values) == len(names) - 1 and (counts := whole_numbers(names)):
+        # A first row of rising whole numbers looks like a header, but completes the square.
+        return np.vstack([counts, values]), (header[0], *labels) if labels else None, None
+    if len(values) == len(names) - 1 and not labels and whole_numbers(names[1:]):
+        return values[:, 1:], tuple(f"{i:.0f}" for i in values[:, 0]), tuple(names[1:])
+    if not all(names):
+        raise InputError(f"Column {names.index('') + 1} of the values in {path} needs a name.")
+    return values, tuple(labels) or None, tuple(names) or None

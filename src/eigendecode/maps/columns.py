@@ -1,0 +1,170 @@
+"""Which columns of a table are regions. No other column ever becomes a feature."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from eigendecode.errors import InputError
+from eigendecode.io.numbers import is_missing, is_number, whole_numbers
+from eigendecode.io.tables import find_column
+from eigendecode.maps.vocabulary import family, is_anatomical, is_covariate, is_sided
+from eigendecode.regions import check_unique, joins_by_name, listing, match_regions, region_key
+
+_UNNAMED = re.compile(r"(unnamed: \d+|\.\.\.\d+)?", re.IGNORECASE)
+_LARGE_FAMILY = 10
+_LIST_THEM = "List the region columns in a file, one name a line, and pass it as --regions FILE."
+
+
+@dataclass
+class Column:
+    position: int
+    name: str
+    sample: list[str]  # its first cells
+
+    @cached_property
+    def measured(self) -> list[str]:
+        return [cell for cell in self.sample if not is_missing(cell)]
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Mostly numbers, or empty: one bad cell must be an error, not a lost region."""
+        return 2 * sum(map(is_number, self.measured)) >= len(self.measured)
+
+    @cached_property
+    def counts(self) -> list[int] | None:
+        return whole_numbers(self.measured)
+
+
+def require_column(columns: Sequence[str], name: str, source: str) -> str:
+    """The column that the user means by `name`, or an error with a suggestion."""
+    found = find_column(columns, name)
+    if found is None:
+        close = difflib.get_close_matches(name, columns, n=1)
+        raise InputError(
+            f"There is no column {name!r} in {source}. "
+            + (f"Did you mean {close[0]!r}? " if close else "")
+            + f"Choose from: {listing(columns, 12)}."
+        )
+    if columns.count(found) > 1:
+        raise InputError(f"Several columns of {source} are called {found!r}. Rename all but one.")
+    return found
+
+
+def choose_regions(
+    columns: Sequence[Column], reserved: Collection[str], known: Sequence[str] | None, source: str
+) -> dict[str, int]:
+    """The name and position of each region column. Unnamed ones are numbered from 0.
+
+    `reserved` are columns that the user named for another purpose. `known` are the regions of the
+    graph, model or atlas.
+    """
+    free = [column for column in columns if column.name not in reserved]
+    keys = {region_key(name) for name in known or ()}
+    by_name = [column for column in free if column.name and region_key(column.name) in keys]
+    if known and 2 * len(by_name) > len(known) and joins_by_name(_names(by_name), known):
+        chosen = _with_known(by_name, free, known, source)
+    else:
+        chosen = _inferred(free, source, known)
+    names = _names(chosen)
+    if all(_UNNAMED.fullmatch(name) for name in names):
+        names = [str(number) for number in range(len(names))]
+    check_unique(names, source)
+    if known and joins_by_name(names, known):
+        match_regions(names, known, have_from=source, want_from="the graph, model or atlas")
+    elif known and len(names) != len(known):
+        raise InputError(
+            f"{source} has {len(names)} unnamed region columns, but the graph, model or atlas has "
+            f"{len(known)} regions. Use the same atlas for both, and name the columns."
+        )
+    return {name: column.position for name, column in zip(names, chosen, strict=True)}
+
+
+def _with_known(
+    by_name: list[Column], free: list[Column], known: Sequence[str], source: str
+) -> list[Column]:
+    """The known regions, and any column that looks like one more, for the match to refuse."""
+    taken = {column.position for column in by_name}
+    common, count = Counter(family(column.name) for column in by_name).most_common(1)[0]
+    if common is None or count < 2:
+        return by_name
+    return [
+        column
+        for column in free
+        if column.position in taken
+        or (family(column.name) == common and _could_be_region(column) and column.counts is None)
+    ]
+
+
+def _inferred(free: list[Column], source: str, known: Sequence[str] | None) -> list[Column]:
+    names = [name.casefold() for name in _names(free)]
+    if {"coverage", "lowest_coverage"} <= set(names):
+        # `eigendecode parcellate` writes its regions between these two.
+        written = free[names.index("coverage") + 1 : names.index("lowest_coverage")]
+        if written:
+            return written
+    candidates = [column for column in free if _could_be_region(column)]
+    unnamed = [column for column in candidates if _UNNAMED.fullmatch(column.name)]
+    kin = unnamed if 2 * len(unnamed) > len(candidates) else _largest_family(candidates)
+    whole_values = all(column.counts is not None for column in kin or candidates)
+    if kin is unnamed and not whole_values:
+        # Without a name, only its values can show that a column is a fold or an index.
+        kin = [column for column in kin if len(set(column.counts or ())) < 2]
+    taken = {column.position for column in kin}
+    others = [
+        column
+        for column in candidates
+        if column.position not in taken and column.measured and (whole_values or not column.counts)
+    ]
+    numbered = len(kin) >= _LARGE_FAMILY and not is_sided(kin[0].name)
+    if not numbered:
+        taken |= {column.position for column in candidates if is_anatomical(column.name)}
+    sizes = Counter(family(column.name) for column in others)
+    doubtful = [
+        column.name
+        for column in others
+        if column.position not in taken
+        and (not numbered or is_anatomical(column.name) or _has_kin(column, sizes))
+    ]
+    if doubtful and not known:
+        raise InputError(
+            f"Cannot tell whether these numeric columns of {source} are brain regions: "
+            f"{listing(doubtful)}. {_LIST_THEM}"
+        )
+    chosen = [c for c in candidates if c.position in taken or c.name in doubtful]
+    if not chosen:
+        raise InputError(
+            f"Found no columns of region values in {source}, which has: {listing(_names(free))}. "
+            f"For a table of image paths, give --atlas. Otherwise: {_LIST_THEM}"
+        )
+    return chosen
+
+
+def _could_be_region(column: Column) -> bool:
+    if _UNNAMED.fullmatch(column.name):
+        is_index = column.position == 0 and len(set(column.counts or ())) == len(column.sample) > 1
+        return column.numeric and not is_index
+    return column.numeric and (is_sided(column.name) or not is_covariate(column.name))
+
+
+def _largest_family(candidates: list[Column]) -> list[Column]:
+    sizes = Counter(filter(None, (family(column.name) for column in candidates)))
+    largest = max(sizes, key=sizes.__getitem__, default="")
+    kin = [column for column in candidates if family(column.name) == largest]
+    if kin and is_sided(kin[0].name):
+        # R_squared is no region of an atlas in which nearly every area has both sides.
+        areas = Counter(region_key(column.name)[1] for column in kin)
+        lone = {area for area, count in areas.items() if count == 1 and area.isalpha()}
+        if 10 * len(lone) < len(areas):
+            kin = [column for column in kin if region_key(column.name)[1] not in lone]
+    return kin if len(kin) > 1 else []
+
+
+def _has_kin(column: Column, sizes: Counter[str | None]) -> bool:
+    return family(column.name) is not None and sizes[family(column.name)] > 1
+
+
+def _names(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns]

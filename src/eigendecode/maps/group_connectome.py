@@ -1,0 +1,182 @@
+"""One connectome from several subjects' matrices, time series or resting images."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.errors import InputError
+from eigendecode.graph import BrainGraph
+from eigendecode.graph.connectome import clean_connectome, correlation
+from eigendecode.io.matrices import (
+    Labels,
+    Matrix,
+    check_region_count,
+    load_matrix,
+    name_regions,
+    square_matrix,
+)
+from eigendecode.io.opening import PathLike
+from eigendecode.io.tables import write_tsv
+from eigendecode.maps.load import is_image, iter_maps
+from eigendecode.maps.vocabulary import is_covariate, is_sided
+from eigendecode.regions import is_numbering, listing, match_regions
+
+if TYPE_CHECKING:
+    from eigendecode.maps.atlas import Atlas
+
+logger = logging.getLogger(__name__)
+FEWEST_VOLUMES = 10
+_LARGEST_R = 1 - 1e-7  # so that Fisher's z stays finite
+
+
+@dataclass
+class _Subject:
+    weights: np.ndarray  # NaN where a region was not measured
+    names: Labels
+    kind: str  # "correlations" or "weights"
+
+
+def write_group_connectome(
+    inputs: Sequence[PathLike], out: Path, k: int, **options: Any
+) -> BrainGraph:
+    """Write `group_connectome(inputs, **options)` as TSV, and return its graph of `k` neighbours."""
+    if out.is_dir() or any(out.resolve() == Path(path).resolve() for path in inputs):
+        raise InputError(f"{out} is a folder or one of the inputs. Choose another --out.")
+    if out.suffix.lower() not in (".tsv", ".txt"):
+        raise InputError(f"The connectome is written as TSV. Use --out {out.with_suffix('.tsv')}.")
+    connectome = group_connectome(inputs, **options)
+    graph = BrainGraph.from_connectome(connectome, min(k, len(connectome) - 1))
+    write_tsv(connectome.reset_index(names="region", allow_duplicates=True), out)
+    return graph
+
+
+def group_connectome(
+    inputs: Sequence[PathLike],
+    *,
+    regions: Labels = None,
+    atlas: Atlas | None = None,
+    mask: Any = None,
+    symmetrize: bool = False,
+    on_progress: Callable[[float, float], None] | None = None,
+) -> pd.DataFrame:
+    """The mean over `inputs`, joined by name. Correlations are averaged as Fisher's z.
+
+    A square file is a matrix. Any other is a time series, whose regions are correlated.
+    """
+    if not inputs:
+        raise InputError("Give at least one matrix, time series or resting image.")
+    regions = regions or (atlas.names if atlas else None)
+    for number, path in enumerate(inputs):
+        subject = _read_subject(path, regions, atlas, mask, symmetrize)
+        if number == 0:
+            first, (total, fisher, count) = subject, np.zeros((3, *subject.weights.shape))
+        weights = _in_order_of(first, subject, str(inputs[0]), str(path))
+        if (subject.kind == "weights") != (first.kind == "weights"):
+            first.kind = "mixed" if "series" in (first.kind, subject.kind) else "weights"
+        if first.kind == "mixed":
+            raise InputError(
+                f"{path} and {inputs[0]} mix time series with weights that are not correlations. "
+                "Give inputs of one kind."
+            )
+        count += ~np.isnan(weights)
+        total += np.nan_to_num(weights)
+        fisher += np.arctanh(np.clip(np.nan_to_num(weights), -_LARGEST_R, _LARGEST_R))
+        if on_progress:
+            on_progress(number + 1, len(inputs))
+    as_fisher = first.kind != "weights" and len(inputs) > 1
+    mean = np.tanh(fisher / count.clip(1)) if as_fisher else total / count.clip(1)
+    if len(inputs) > 1:
+        how = "correlations, as Fisher's z" if as_fisher else "weights as they are"
+        logger.info("Averaged %d inputs: %s.", len(inputs), how)
+    return pd.DataFrame(mean, index=first.names, columns=first.names)
+
+
+def _read_subject(
+    path: PathLike, regions: Labels, atlas: Atlas | None, mask: Any, symmetrize: bool
+) -> _Subject:
+    source = str(path)
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name the files in it, such as {path}/*.npy.")
+    if is_image(path):
+        values = next(iter_maps(path, atlas=atlas, mask=mask)).values
+        return _from_series(values.to_numpy(np.float64), tuple(values.columns), source)
+    matrix = load_matrix(path, source, square=False)
+    if matrix.values.shape[0] != matrix.values.shape[1]:
+        return _from_series(*_time_by_region(matrix, regions, source), source)
+    values, names = square_matrix(matrix, regions, source)
+    weights = clean_connectome(values, names, source, symmetrize)
+    # Other weights can lie within ±1 too, but are then never negative and have no unit diagonal.
+    unit_diagonal = np.allclose(values.diagonal(), 1, atol=1e-3)
+    correlations = np.abs(weights).max() < 1 and (unit_diagonal or _is_dense(weights))
+    return _Subject(weights, names, "correlations" if correlations else "weights")
+
+
+def _is_dense(weights: np.ndarray) -> bool:
+    return bool(
+        weights.min() < 0 or np.count_nonzero(weights) > 0.95 * (weights.size - len(weights))
+    )
+
+
+def _time_by_region(matrix: Matrix, regions: Labels, source: str) -> tuple[np.ndarray, Labels]:
+    """Names show which axis holds the regions; else their number does; else the shorter axis."""
+    axes = [(matrix.values, matrix.columns), (matrix.values.T, matrix.rows)]
+    named = [(v, names) for v, names in axes if names and not is_numbering(names)]
+    if named:
+        values, names = named[0]
+        kept = [
+            position
+            for position, name in enumerate(names)
+            if name in (regions or ()) or is_sided(name) or not is_covariate(name)
+        ]
+        if len(kept) < len(names):
+            logger.info(
+                "Not regions, in %s: %s.", source, listing(set(names) - {names[i] for i in kept})
+            )
+        own = tuple(names[position] for position in kept)
+        return values[:, kept], name_regions(own, regions, len(own), source)
+    values, numbers = min(
+        axes, key=lambda axis: (axis[0].shape[1] != len(regions or ()), axis[0].shape[1])
+    )
+    if regions is None:
+        logger.info(
+            "Read %s as %d time points of %d unnamed regions. --regions FILE names and counts them.",
+            source,
+            *values.shape,
+        )
+    return values, name_regions(numbers, regions, values.shape[1], source)
+
+
+def _from_series(series: np.ndarray, names: Labels, source: str) -> _Subject:
+    check_region_count(series.shape[1], source)
+    measured = np.isfinite(series)
+    if (volumes := measured.any(axis=1).sum()) < FEWEST_VOLUMES:
+        raise InputError(
+            f"{source} is not square, and its {volumes} time points are too few to correlate. "
+            f"Give a square matrix, or a time series of at least {FEWEST_VOLUMES} volumes."
+        )
+    weights = correlation(series)
+    flat = ~weights.any(axis=0)
+    if flat.any():
+        labels = np.array(names or range(len(flat)))
+        logger.warning("No signal in %s for regions %s.", source, listing(labels[flat]))
+    weights[flat] = weights[:, flat] = np.nan
+    return _Subject(weights, names, "series")
+
+
+def _in_order_of(first: _Subject, subject: _Subject, first_from: str, source: str) -> np.ndarray:
+    if first.names and subject.names:
+        order = match_regions(subject.names, first.names, have_from=source, want_from=first_from)
+        return subject.weights[np.ix_(order, order)]
+    if first.names or subject.names or len(first.weights) != len(subject.weights):
+        raise InputError(
+            f"{source} has {len(subject.weights)} regions and {first_from} has "
+            f"{len(first.weights)}, and not both name them. Use one atlas, and give --regions FILE."
+        )
+    return subject.weights

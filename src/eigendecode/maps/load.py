@@ -1,0 +1,185 @@
+"""From whatever the user has, a table of values or a set of images, to a `MapTable`."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.errors import InputError
+from eigendecode.io.opening import PathLike
+from eigendecode.io.sheets import open_sheet
+from eigendecode.io.tables import find_column, name_blanks, read_table
+from eigendecode.maps.columns import Column
+from eigendecode.maps.rows import RowPicker, Where
+from eigendecode.maps.table import MapTable
+from eigendecode.maps.value_table import read_values, sample_columns
+from eigendecode.regions import listing, region_key
+
+if TYPE_CHECKING:
+    from eigendecode.maps.atlas import Atlas
+
+_IMAGE_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
+_CHUNK_VALUES = 2**21
+
+
+def load_maps(source: PathLike | Sequence[PathLike], **options: Any) -> MapTable:
+    """All the maps of `source` in one table. The options are those of `iter_maps`."""
+    table = _joined(list(iter_maps(source, **options)))
+    missing = table.values.isna().sum()
+    if missing.any():
+        table.notes.append(
+            f"{missing.sum():,} values are missing, in regions {listing(missing.index[missing > 0])}."
+            " Each is filled in from the training maps."
+        )
+    if len(constant := table.values.columns[~(table.values.max() > table.values.min())]):
+        table.notes += [f"Regions that never vary, and so carry nothing: {listing(constant)}."] * (
+            len(table.values) > 1
+        )
+    return replace(table, checksum=_checksum(table))
+
+
+def iter_maps(
+    source: PathLike | Sequence[PathLike],
+    *,
+    regions: Sequence[str] | None = None,
+    columns: Sequence[str] = (),
+    atlas: Atlas | None = None,
+    mask: Any = None,
+    where: Where | None = None,
+    participants: PathLike | None = None,
+    subject: str | None = None,
+    on_progress: Callable[[float, float], None] | None = None,
+) -> Iterator[MapTable]:
+    """The maps of `source` in chunks of bounded size, numbered on from one chunk to the next.
+
+    Parameters
+    ----------
+    source
+        A table of values, a table with a column of image paths, a folder of images with
+        BIDS-style names, or image files.
+    regions
+        The names that the graph or model expects. They tell the regions from other columns.
+    columns
+        Columns that `info` must hold. They come back under exactly these names.
+    atlas, mask
+        To average images within regions.
+    where
+        Keep the rows that hold one of the given values in each of the given columns.
+    participants, subject
+        A BIDS `participants.tsv`, and the column of the maps that joins it.
+    """
+    paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+
+    def picker_for(header: Sequence[str], name: object) -> RowPicker:
+        return RowPicker(header, str(name), columns, where or {}, participants, subject)
+
+    if len(paths) != 1 or Path(paths[0]).is_dir() or is_image(paths[0]):
+        from eigendecode.maps.image_table import list_images
+
+        rows = list_images(paths[0] if len(paths) == 1 else paths)
+        picker = picker_for(list(rows.columns), paths[0] if len(paths) == 1 else "the images")
+        yield _parcellated(rows, "path", picker, atlas, mask, on_progress)
+        return
+    sheet = open_sheet(paths[0])
+    sampled = sample_columns(sheet)
+    picker = picker_for(name_blanks(sheet.header), sheet.path)
+    known = regions or (atlas.names if atlas else None)
+    if atlas and (path_column := _path_column(sampled, [*atlas.names, *(regions or ())])):
+        rows = read_table(sheet.path)
+        yield _parcellated(rows, path_column, picker, atlas, mask, on_progress, sheet.path.parent)
+        return
+    if mask is not None:
+        raise InputError(f"{sheet.path} holds region values, and a mask needs images. Drop --mask.")
+    for chunk in _chunks(read_values(sheet, sampled, picker, known, on_progress), picker):
+        yield replace(chunk, atlas=atlas)
+
+
+def is_image(path: PathLike) -> bool:
+    return str(path).lower().endswith(_IMAGE_SUFFIXES)
+
+
+def _path_column(columns: list[Column], regions: Sequence[str]) -> str | None:
+    """The column of image paths, unless the table already holds the regions' values."""
+    keys = {region_key(name) for name in regions}
+    if 4 * sum(region_key(column.name) in keys for column in columns) > len(keys):
+        return None
+    names = name_blanks([column.name for column in columns])
+    found = [
+        name
+        for name, column in zip(names, columns, strict=True)
+        if 2 * sum(map(is_image, column.sample)) > len(column.measured)
+    ]
+    if len(found) > 1 and not find_column(found, "path"):
+        raise InputError(
+            f"Several columns hold image paths: {listing(found)}. Call the one to read `path`."
+        )
+    return find_column(found, "path") or next(iter(found), None)
+
+
+def _parcellated(
+    rows: pd.DataFrame,
+    path_column: str,
+    picker: RowPicker,
+    atlas: Atlas | None,
+    mask: Any,
+    on_progress: Callable[[float, float], None] | None,
+    folder: Path | None = None,
+) -> MapTable:
+    from eigendecode.maps.image_table import parcellate_rows
+
+    if atlas is None:
+        raise InputError("Images need an atlas to give their regions. Add --atlas FILE.")
+    rows = picker.pick(rows).reset_index(drop=True)
+    notes = picker.finish()
+    path_column = path_column if path_column in rows else find_column(rows, path_column) or ""
+    if folder is not None:
+        if (rows[path_column] == "").any():
+            raise InputError(f"A row of {picker.source} has no image path. Fill it or remove it.")
+        rows[path_column] = [_located(cell, folder) for cell in rows[path_column]]
+    table = parcellate_rows(rows, path_column, atlas, mask, on_progress)
+    return replace(table, notes=notes + table.notes)
+
+
+def _located(cell: str, folder: Path) -> str:
+    """A path in a table is relative to the table, or else to the working folder."""
+    path = Path(cell.replace("\\", "/")).expanduser()
+    return str(path if path.exists() and not (folder / path).exists() else folder / path)
+
+
+def _chunks(blocks: Iterator[MapTable], picker: RowPicker) -> Iterator[MapTable]:
+    held: list[MapTable] = []
+    for block in blocks:
+        if sum(table.values.size for table in held) >= _CHUNK_VALUES:
+            yield _joined(held)
+            held = []
+        held.append(block)
+    notes = picker.finish()
+    last = _joined(held)
+    yield replace(last, notes=last.notes + notes)
+
+
+def _joined(tables: list[MapTable]) -> MapTable:
+    if len(tables) == 1:
+        return tables[0]
+    info = pd.concat([table.info for table in tables])
+    first, notes = tables[0], [note for table in tables for note in table.notes]
+    values = np.concatenate([table.values.to_numpy() for table in tables])
+    frame = pd.DataFrame(values, info.index, first.values.columns, copy=False)
+    return replace(first, values=frame, info=info, notes=notes)
+
+
+def _checksum(table: MapTable) -> str:
+    """Of the content, so that the same maps in another file format or folder give the same sum."""
+    info = table.info.loc[:, [not is_image(cell) for cell in table.info.iloc[0]]]
+    digest = hashlib.sha256(json.dumps([list(table.values), info.to_dict("list")]).encode())
+    for region in table.values.to_numpy().T:
+        digest.update(np.ascontiguousarray(region, dtype="<f8"))
+    return digest.hexdigest()

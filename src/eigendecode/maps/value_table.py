@@ -1,0 +1,89 @@
+"""A table with a column of values per region, read a block at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.errors import InputError
+from eigendecode.io.matrices import check_region_count
+from eigendecode.io.numbers import parse_columns
+from eigendecode.io.sheets import Block, Sheet, as_text
+from eigendecode.io.tables import name_blanks
+from eigendecode.maps.columns import Column, choose_regions
+from eigendecode.maps.rows import RowPicker
+from eigendecode.maps.table import MapTable
+from eigendecode.regions import listing
+
+_SAMPLE_CELLS = 20_000
+
+
+def sample_columns(sheet: Sheet) -> list[Column]:
+    """Every column with some of its first cells. No row of `sheet` is used up."""
+    first = next(sheet.blocks, None)
+    if first is None:
+        raise InputError(f"{sheet.path} has a header but no rows. Check that it is the right file.")
+    sheet.blocks = chain([first], sheet.blocks)
+    count = min(len(first[0]), 10 + _SAMPLE_CELLS // len(first))
+    rows = np.linspace(0, len(first[0]) - 1, count).astype(int)
+    return [
+        Column(position, name, as_text(first[position].take(rows)))
+        for position, name in enumerate(sheet.header)
+    ]
+
+
+def read_values(
+    sheet: Sheet,
+    columns: Sequence[Column],
+    picker: RowPicker,
+    known: Sequence[str] | None,
+    on_progress: Callable[[float, float], None] | None = None,
+) -> Iterator[MapTable]:
+    """The rows that `picker` keeps, a block at a time. The first block carries the notes."""
+    regions = choose_regions(columns, picker.reserved, known, str(sheet.path))
+    check_region_count(len(regions), str(sheet.path))
+    names, taken = name_blanks(sheet.header), set(regions.values())
+    other = {names[c.position]: c for c in columns if c.position not in taken}
+    unused = [n for n, c in other.items() if c.measured and c.numeric and n not in picker.reserved]
+    notes = [f"Numeric columns that were not used as regions: {listing(unused)}."] * bool(unused)
+    region_names = pd.Index(list(regions))
+    for block in sheet.blocks:
+        start = picker.n_read
+        text = {name: as_text(block[column.position]) for name, column in other.items()}
+        info = picker.pick(pd.DataFrame(text, index=range(len(block[0])), dtype=str))
+        if len(info):
+            rows = info.index.to_numpy()
+            cells: Block = [block[position] for position in regions.values()]
+            if len(rows) < len(block[0]):
+                cells = [column.take(rows) for column in cells]
+            place = partial(_place, start + rows + 1, region_names, sheet)
+            values = parse_columns(cells, place)
+            _check_values(values, place)
+            info.index = pd.RangeIndex(picker.n_kept - len(info), picker.n_kept)
+            yield MapTable(
+                pd.DataFrame(values, info.index, region_names, copy=False), info, notes=notes
+            )
+            notes = []
+        if on_progress:
+            on_progress(picker.n_read, max(sheet.expected_rows, picker.n_read))
+    if on_progress:
+        on_progress(picker.n_read, picker.n_read)
+
+
+def _place(rows: np.ndarray, names: pd.Index, sheet: Sheet, row: int, column: int) -> str:
+    return f"data row {rows[row]:,}, column {names[column]!r} of {sheet.path}"
+
+
+def _check_values(values: np.ndarray, place: Callable[[int, int], str]) -> None:
+    if np.isfinite(values).all():
+        return
+    for row, column in np.argwhere(np.isinf(values))[:1]:
+        raise InputError(
+            f"The value in {place(row, column)} is infinite. Correct it, or leave the cell empty."
+        )
+    for row in np.flatnonzero(np.isnan(values).all(axis=1))[:1]:
+        raise InputError(
+            f"There is no value in {place(row, 0)}, nor for any other region. Remove that row."
+        )
