@@ -1,0 +1,106 @@
+"""Brain images of any supported format, opened the same way."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from eigendecode.errors import InputError
+from eigendecode.io import images_cifti as cifti
+from eigendecode.io import images_gifti as gifti
+from eigendecode.io import images_nifti as nifti
+from eigendecode.io.images_space import Image
+
+SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
+_PAIR_SUFFIXES = SUFFIXES[2:6]
+
+# One image: a path or a nibabel image, or two of them for the hemispheres of a GIFTI pair.
+Source = tuple[Any, ...]
+
+
+def is_image_name(name: str | os.PathLike[str]) -> bool:
+    return os.fspath(name).lower().endswith(SUFFIXES)
+
+
+def source_of(given: Any) -> Source:
+    parts = given if isinstance(given, list | tuple) else [given]
+    return tuple(Path(p).expanduser() if isinstance(p, str | os.PathLike) else p for p in parts)
+
+
+def with_twin(source: Source) -> Source:
+    """A lone GIFTI file with the other hemisphere's, if that lies beside it."""
+    if len(source) == 1 and isinstance(source[0], Path) and gifti.is_gifti(source[0]):
+        return (*source, *(twin for twin in gifti.twins(source[0]) if twin.is_file()))
+    return source
+
+
+def files_of(source: Source) -> list[Path]:
+    """Every file that the values depend on, present or not. Empty for an image in memory."""
+    if not all(isinstance(part, Path) for part in source):
+        return []
+    if source[0].name.lower().endswith(_PAIR_SUFFIXES):
+        return list(nifti.pair_files(source[0]).values())
+    return list(source)
+
+
+def name_of(part: Any) -> str:
+    if isinstance(part, nib.filebasedimages.FileBasedImage):
+        return part.get_filename() or "an image in memory"
+    return str(part)
+
+
+def open_image(source: Source) -> Image:
+    """Read the header. Reading it, or the maps later, raises InputError only."""
+    name = " + ".join(map(name_of, source))
+    with _reading(name):
+        image = _open(source, name)
+    unguarded = image.maps
+
+    def maps() -> Iterator[np.ndarray]:
+        with _reading(name):
+            yield from unguarded()
+
+    image.maps = maps
+    return image
+
+
+def _open(source: Source, name: str) -> Image:
+    for part in source:
+        if isinstance(part, Path) and not part.is_file():
+            raise InputError(f"There is no image at {part}. Check the path.")
+    if source and all(map(gifti.is_gifti, source)):
+        return gifti.join_hemispheres(
+            [(name_of(p), nib.load(p) if isinstance(p, Path) else p) for p in source]
+        )
+    if len(source) != 1:
+        raise InputError(f"Expected one file or two GIFTI hemispheres, not {name or 'none'}.")
+    (part,) = source
+    if isinstance(part, nib.Cifti2Image):
+        return cifti.wrap_cifti(part, name)
+    if isinstance(part, nib.spatialimages.SpatialImage):
+        return nifti.wrap_volumes(part, name)
+    if not isinstance(part, Path) or not is_image_name(part):
+        raise InputError(
+            f"{name[:200]} is not an image. Give NIfTI, Analyze, CIFTI or GIFTI files "
+            f"({', '.join(SUFFIXES[:4])}, .gii) or nibabel images."
+        )
+    if part.name.lower().endswith(_PAIR_SUFFIXES):
+        return nifti.open_pair(part)
+    header = nifti.read_header(part)
+    return (cifti.open_cifti if cifti.is_cifti(header) else nifti.open_nifti)(part, header)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # the parsers answer a damaged file with errors of every class
+        reason = str(error)[:120] or type(error).__name__
+        raise InputError(f"{name} cannot be read ({reason}). Copy or export it again.") from error

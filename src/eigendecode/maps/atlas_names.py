@@ -1,0 +1,129 @@
+"""Names for an atlas's regions, joined by label and checked against the hemispheres."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.errors import InputError
+from eigendecode.maps.atlas_regions import Regions
+from eigendecode.maps.atlas_table import read_regions_table
+from eigendecode.regions import check_unique, listing, match_regions, region_key
+
+_BACKGROUND = {"background", "???"}
+_EXTENSION = re.compile(r"(\.(dlabel|dscalar|label))?\.(nii|gii|hdr|img)(\.gz)?$", re.IGNORECASE)
+
+
+def name_regions(
+    regions: Regions,
+    labels: pd.DataFrame,
+    atlas: str,
+    given: str | os.PathLike[str] | pd.DataFrame | None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The atlas's table (index, name, and network, x, y, z where known), and what to tell."""
+    named = bool((labels["name"] != "").all())
+    table = labels.assign(name=labels["name"].where(labels["name"] != "", labels["index"].map(str)))
+    table["name"] = _with_sides(table["name"], regions.sides)
+    notes: list[str] = []
+    sidecar = Path(_EXTENSION.sub(".tsv", atlas))
+    if given is None and sidecar.suffix == ".tsv" and os.path.isfile(sidecar):  # noqa: PTH113
+        given = sidecar
+    source = atlas
+    if given is not None:
+        source = "the regions table" if isinstance(given, pd.DataFrame) else str(given)
+        by_name = list(table["name"]) if named else None
+        table, notes = _join(regions, labels, by_name, read_regions_table(given, source), source)
+    elif not named:
+        notes.append("regions without a name are called by their label; name them with --regions")
+    check_unique(table["name"], source)
+    _check_sides(table["name"], regions.sides, atlas, source)
+    if not regions.space.surfaces and "x" not in table:
+        table[["x", "y", "z"]] = regions.centroids.round(2)
+    return table, notes
+
+
+def _join(
+    regions: Regions,
+    labels: pd.DataFrame,
+    own_names: list[str] | None,
+    rows: pd.DataFrame,
+    source: str,
+) -> tuple[pd.DataFrame, list[str]]:
+    ids = labels["index"].to_numpy()
+    keys, own_keys = list(map(region_key, rows["name"])), set(map(region_key, own_names or ()))
+    # Names in the file outrank numbers: two releases of one atlas may be numbered oppositely.
+    if own_names and own_keys <= set(keys):
+        known = np.flatnonzero([key in own_keys for key in keys])
+        names = list(rows["name"].iloc[known])
+        chosen = known[match_regions(names, own_names, have_from=source, want_from="the atlas")]
+    else:
+        chosen = _rows_by_label(regions, ids, rows, source)
+    table = rows.iloc[chosen].reset_index(drop=True)
+    if (blank := table["name"].str.casefold().isin({"", *_BACKGROUND}).to_numpy()).any():
+        raise InputError(
+            f"{source} gives the atlas's labels {listing(ids[blank])} no name or calls them "
+            "background. Its index must be the value in the atlas, with background as 0."
+        )
+    unused = rows["name"].drop(rows.index[chosen])[lambda names: names != ""]
+    unused = unused[~unused.str.casefold().isin(_BACKGROUND)]
+    notes = [f"{listing(unused)} of {Path(source).name} are not in the atlas"] * bool(len(unused))
+    table["name"] = _with_sides(table["name"], regions.sides)
+    table["index"] = ids
+    known_columns = [c for c in ("index", "name", "network", "x", "y", "z") if c in table]
+    return table[known_columns], notes
+
+
+def _rows_by_label(
+    regions: Regions, ids: np.ndarray, rows: pd.DataFrame, source: str
+) -> np.ndarray:
+    index = _label_column(rows, ids, source)
+    if regions.weights is not None and sorted(index) == list(range(len(ids))):
+        index = index + 1  # the volumes of a probabilistic atlas, counted from 0
+    have, want = list(index), list(ids)
+    if len(set(want)) < len(want) and len(set(have)) < len(have):  # hemispheres numbered alike
+        have = list(zip(have, (region_key(name)[0] for name in rows["name"]), strict=True))
+        want = list(zip(want, regions.sides, strict=True))
+    if repeated := sorted({key for key, n in Counter(have).items() if n > 1} & set(want)):
+        raise InputError(f"{source} repeats the labels {listing(repeated)}. List each once.")
+    position = {key: row for row, key in enumerate(have)}
+    if missing := [label for label, key in zip(ids, want, strict=True) if key not in position]:
+        raise InputError(
+            f"{source} has no row for the atlas's labels {listing(missing)}. Its `index` column "
+            "must hold the values in the atlas, not row numbers."
+        )
+    return np.array([position[key] for key in want])
+
+
+def _label_column(rows: pd.DataFrame, ids: np.ndarray, source: str) -> pd.Series:
+    """`index`, or else the one numeric column that holds every label."""
+    if "index" in rows:
+        return rows["index"]
+    holding = rows[[c for c in rows if c.startswith("number:") and np.isin(ids, rows[c]).all()]]
+    if not holding.shape[1] or holding.nunique(axis=1).max() > 1:
+        raise InputError(
+            f"{source} has no `index` column. Add one with each region's value in the atlas."
+        )
+    return holding.iloc[:, 0]
+
+
+def _with_sides(names: pd.Series, sides: np.ndarray) -> pd.Series:
+    """Tell apart regions that share a name by the hemisphere they lie in."""
+    if not names.duplicated().any():
+        return names
+    unsided = names.map(lambda name: not region_key(name)[0]).astype(bool)
+    return names.mask(names.duplicated(keep=False) & unsided & (sides != ""), sides + "_" + names)
+
+
+def _check_sides(names: pd.Series, sides: np.ndarray, atlas: str, source: str) -> None:
+    said = np.array([region_key(name)[0] for name in names])
+    known = (said != "") & (sides != "")
+    wrong = known & (said != sides)
+    # Regions at the midline, and grids whose origin is not in it, put some on the wrong side.
+    if wrong.sum() > 0.75 * known.sum() and len(set(sides[known])) == len(set(said[known])):
+        raise InputError(
+            f"Left and right are swapped: {listing(names[wrong], most=3)} of {source} lie in the "
+            f"other hemisphere of {atlas}. Use the names that belong to this atlas file."
+        )
