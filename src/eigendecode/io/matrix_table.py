@@ -11,6 +11,7 @@ from eigendecode.io.arrays import MAX_ENTRIES
 from eigendecode.io.numbers import is_text, parse_columns, whole_numbers
 from eigendecode.io.sheets import as_text, open_sheet
 from eigendecode.limits import check_limit
+from eigendecode.regions import region_key
 
 _CORNER = re.compile(r"(|unnamed: \d+|index|\.\.\.1|regions?|names?|labels?|rois?|row)")
 Labels = tuple[str, ...] | None
@@ -24,12 +25,22 @@ def read_matrix_table(path: Path) -> tuple[np.ndarray, Labels, Labels]:
         raise InputError(f"{path} has a header but no values. Check that it is the right file.")
     header = sheet.header
     has_header = 2 * sum(map(bool, header)) >= len(header)
-    n_labels = 0  # a saved index may stand before the names
-    while n_labels < min(2, len(header) - 1) and (
-        (has_header and _CORNER.fullmatch(header[n_labels].casefold()))
-        or 2 * sum(map(is_text, as_text(first[n_labels]))) > len(first[0])
-    ):
-        n_labels += 1
+    text = [
+        position
+        for position, column in enumerate(first)
+        if (has_header and position < 2 and _CORNER.fullmatch(header[position].casefold()))
+        or 2 * sum(map(is_text, as_text(column[:20]))) > len(column[:20])
+    ]
+    numeric = sorted(set(range(len(header))) - set(text))
+    if not numeric:
+        raise InputError(f"Found no numbers in {path}. Give a row and a column per region.")
+    # Of several columns of text, such as a network and a name, one repeats the header.
+    keys = set(map(region_key, header))
+    label = max(
+        reversed(text),
+        key=lambda position: len(keys.intersection(map(region_key, as_text(first[position])))),
+        default=None,
+    )
     parts: list[np.ndarray] = []
     labels: list[str] = []
 
@@ -37,15 +48,16 @@ def read_matrix_table(path: Path) -> tuple[np.ndarray, Labels, Labels]:
         return f"row {sum(map(len, parts)) + row + 1}, column {column + 1} of the values in {path}"
 
     for block in chain([first], sheet.blocks):
-        parts.append(parse_columns(block[n_labels:], place))
-        labels += as_text(block[n_labels - 1]) if n_labels else []
+        parts.append(parse_columns([block[position] for position in numeric], place))
+        labels += [] if label is None else as_text(block[label])
         size = sum(part.size for part in parts)
         check_limit(size, MAX_ENTRIES, f"values in {path}", "Use a coarser atlas.")
-    values, names = np.concatenate(parts), header[n_labels:] if has_header else []
+    values, names = np.concatenate(parts), [header[position] for position in numeric if has_header]
     if names and len(values) == len(names) - 1 and (counts := whole_numbers(names)):
         # A first row of rising whole numbers looks like a header, but completes the square.
         return np.vstack([counts, values]), (header[0], *labels) if labels else None, None
-    if len(values) == len(names) - 1 and not labels and whole_numbers(names[1:]):
+    if len(values) == len(names) - 1 > 0 and not labels and whole_numbers(names[1:]):
+        # Label ids above and beside the values, with a word in the corner.
         return values[:, 1:], tuple(f"{i:.0f}" for i in values[:, 0]), tuple(names[1:])
     if not all(names):
         raise InputError(f"Column {names.index('') + 1} of the values in {path} needs a name.")

@@ -46,7 +46,7 @@ def read_region_names(path: PathLike) -> tuple[str, ...]:
         names = [cell for row in rows for cell in row]
     else:
         raise InputError(
-            f"Found no region names in {path}. Give one name a line, or a table with a `name` column."
+            f"Found no region names in {path}. Give one name a line, or a `name` column."
         )
     names = [name for name in names if name.casefold() not in _BACKGROUND]
     if not names or any(map(is_missing, names)):

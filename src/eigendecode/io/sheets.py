@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -52,7 +53,7 @@ def open_sheet(path: PathLike, delimiters: str = "\t;|, ") -> Sheet:
         raise InputError(f"{path} is empty. Check that it is the right file.")
     return Sheet(
         path,
-        [unescape(sheet.header[i]) for i in kept],
+        [_tidy(sheet.header[i]) for i in kept],
         ([block[i] for i in kept] for block in chain([first] if first else [], blocks)),
         sheet.expected_rows,
     )
@@ -64,7 +65,11 @@ def as_text(column: pa.Array) -> list[str]:
         cells = column.cast(pa.string()).fill_null("").to_pylist()
     else:
         cells = ["" if cell is None else str(cell) for cell in column.to_pylist()]
-    return [unescape(cell.strip()) for cell in cells]
+    return [_tidy(cell) for cell in cells]
+
+
+def _tidy(cell: str) -> str:
+    return unescape(unicodedata.normalize("NFC", cell).strip())
 
 
 def _check_size(rows: int, columns: int, path: Path) -> None:
@@ -106,7 +111,11 @@ def _open_text(path: Path, delimiters: str) -> Sheet:
     whole, encoding = len(head) < _HEAD_BYTES, json.detect_encoding(head)  # UTF-8, -16 or -32
     text = codecs.getincrementaldecoder(encoding)().decode(head, final=whole)
     if "\0" in text:
-        raise InputError(f"{path} is not a table. Give TSV, CSV, Excel or Parquet.")
+        raise InputError(
+            f"{path} holds zero bytes, so is no text. Give TSV, CSV, Excel or Parquet."
+        )
+    if not text.strip():
+        return Sheet(path, [], iter(()), 0)
     if not whole:
         text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1] or text
     delimiter = find_delimiter(text, delimiters)

@@ -94,7 +94,12 @@ def _with_known(
         column
         for column in free
         if column.position in taken
-        or (family(column.name) == common and _could_be_region(column) and column.counts is None)
+        or (
+            family(column.name) == common
+            and column.numeric
+            and column.counts is None
+            and not is_covariate(column.name)
+        )
     ]
 
 
@@ -150,11 +155,12 @@ def _could_be_region(column: Column) -> bool:
 
 
 def _largest_family(candidates: list[Column]) -> list[Column]:
+    candidates = [column for column in candidates if not is_covariate(column.name)]
     sizes = Counter(filter(None, (family(column.name) for column in candidates)))
     largest = max(sizes, key=sizes.__getitem__, default="")
     kin = [column for column in candidates if family(column.name) == largest]
     if kin and is_sided(kin[0].name):
-        # R_squared is no region of an atlas in which nearly every area has both sides.
+        # L_dopa is no region of an atlas in which nearly every area has both sides.
         areas = Counter(region_key(column.name)[1] for column in kin)
         lone = {area for area, count in areas.items() if count == 1 and area.isalpha()}
         if 10 * len(lone) < len(areas):

@@ -26,7 +26,7 @@ from eigendecode.io.opening import PathLike
 from eigendecode.io.tables import write_tsv
 from eigendecode.maps.load import is_image, iter_maps
 from eigendecode.maps.vocabulary import is_covariate, is_sided
-from eigendecode.regions import is_numbering, listing, match_regions
+from eigendecode.regions import is_numbering, listing, match_regions, region_key
 
 if TYPE_CHECKING:
     from eigendecode.maps.atlas import Atlas
@@ -40,13 +40,13 @@ _LARGEST_R = 1 - 1e-7  # so that Fisher's z stays finite
 class _Subject:
     weights: np.ndarray  # NaN where a region was not measured
     names: Labels
-    kind: str  # "correlations" or "weights"
+    kind: str  # "series", "correlations" or "weights"
 
 
 def write_group_connectome(
     inputs: Sequence[PathLike], out: Path, k: int, **options: Any
 ) -> BrainGraph:
-    """Write `group_connectome(inputs, **options)` as TSV, and return its graph of `k` neighbours."""
+    """Write `group_connectome(inputs, **options)` as TSV, and return its graph."""
     if out.is_dir() or any(out.resolve() == Path(path).resolve() for path in inputs):
         raise InputError(f"{out} is a folder or one of the inputs. Choose another --out.")
     if out.suffix.lower() not in (".tsv", ".txt"):
@@ -73,16 +73,16 @@ def group_connectome(
     if not inputs:
         raise InputError("Give at least one matrix, time series or resting image.")
     regions = regions or (atlas.names if atlas else None)
+    kinds: set[str] = set()
     for number, path in enumerate(inputs):
         subject = _read_subject(path, regions, atlas, mask, symmetrize)
         if number == 0:
             first, (total, fisher, count) = subject, np.zeros((3, *subject.weights.shape))
         weights = _in_order_of(first, subject, str(inputs[0]), str(path))
-        if (subject.kind == "weights") != (first.kind == "weights"):
-            first.kind = "mixed" if "series" in (first.kind, subject.kind) else "weights"
-        if first.kind == "mixed":
+        kinds.add(subject.kind)
+        if {"series", "weights"} <= kinds:
             raise InputError(
-                f"{path} and {inputs[0]} mix time series with weights that are not correlations. "
+                f"With {path}, the inputs mix time series and weights that are not correlations. "
                 "Give inputs of one kind."
             )
         count += ~np.isnan(weights)
@@ -90,7 +90,7 @@ def group_connectome(
         fisher += np.arctanh(np.clip(np.nan_to_num(weights), -_LARGEST_R, _LARGEST_R))
         if on_progress:
             on_progress(number + 1, len(inputs))
-    as_fisher = first.kind != "weights" and len(inputs) > 1
+    as_fisher = "weights" not in kinds and len(inputs) > 1
     mean = np.tanh(fisher / count.clip(1)) if as_fisher else total / count.clip(1)
     if len(inputs) > 1:
         how = "correlations, as Fisher's z" if as_fisher else "weights as they are"
@@ -112,16 +112,15 @@ def _read_subject(
         return _from_series(*_time_by_region(matrix, regions, source), source)
     values, names = square_matrix(matrix, regions, source)
     weights = clean_connectome(values, names, source, symmetrize)
-    # Other weights can lie within ±1 too, but are then never negative and have no unit diagonal.
-    unit_diagonal = np.allclose(values.diagonal(), 1, atol=1e-3)
-    correlations = np.abs(weights).max() < 1 and (unit_diagonal or _is_dense(weights))
-    return _Subject(weights, names, "correlations" if correlations else "weights")
+    return _Subject(weights, names, "correlations" if _are_correlations(values) else "weights")
 
 
-def _is_dense(weights: np.ndarray) -> bool:
-    return bool(
-        weights.min() < 0 or np.count_nonzero(weights) > 0.95 * (weights.size - len(weights))
-    )
+def _are_correlations(matrix: np.ndarray) -> bool:
+    """Scaled fibre counts lie within ±1 too, but are sparse, positive and 0 on the diagonal."""
+    links = np.nan_to_num(matrix[~np.eye(len(matrix), dtype=bool)])
+    if np.abs(links).max() > 1 or np.isin(links, (0, 1)).all():
+        return False
+    return bool(np.allclose(matrix.diagonal(), 1, atol=1e-3) or links.min() < 0 or links.all())
 
 
 def _time_by_region(matrix: Matrix, regions: Labels, source: str) -> tuple[np.ndarray, Labels]:
@@ -130,15 +129,15 @@ def _time_by_region(matrix: Matrix, regions: Labels, source: str) -> tuple[np.nd
     named = [(v, names) for v, names in axes if names and not is_numbering(names)]
     if named:
         values, names = named[0]
+        keys = set(map(region_key, regions or ()))
         kept = [
             position
             for position, name in enumerate(names)
-            if name in (regions or ()) or is_sided(name) or not is_covariate(name)
+            if region_key(name) in keys or not (keys or (is_covariate(name) and not is_sided(name)))
         ]
+        kept = kept or list(range(len(names)))  # so that the mismatch is reported
         if len(kept) < len(names):
-            logger.info(
-                "Not regions, in %s: %s.", source, listing(set(names) - {names[i] for i in kept})
-            )
+            logger.info("Not regions, in %s: %s.", source, listing(np.delete(names, kept)))
         own = tuple(names[position] for position in kept)
         return values[:, kept], name_regions(own, regions, len(own), source)
     values, numbers = min(
@@ -146,7 +145,7 @@ def _time_by_region(matrix: Matrix, regions: Labels, source: str) -> tuple[np.nd
     )
     if regions is None:
         logger.info(
-            "Read %s as %d time points of %d unnamed regions. --regions FILE names and counts them.",
+            "Read %s as %d time points of %d unnamed regions. Name them with --regions FILE.",
             source,
             *values.shape,
         )

@@ -18,7 +18,7 @@ from eigendecode.io.opening import PathLike
 from eigendecode.io.sheets import open_sheet
 from eigendecode.io.tables import find_column, name_blanks, read_table
 from eigendecode.maps.columns import Column
-from eigendecode.maps.rows import RowPicker, Where
+from eigendecode.maps.rows import RowPicker, Where, check_spelling
 from eigendecode.maps.table import MapTable
 from eigendecode.maps.value_table import read_values, sample_columns
 from eigendecode.regions import listing, region_key
@@ -33,16 +33,9 @@ _CHUNK_VALUES = 2**21
 def load_maps(source: PathLike | Sequence[PathLike], **options: Any) -> MapTable:
     """All the maps of `source` in one table. The options are those of `iter_maps`."""
     table = _joined(list(iter_maps(source, **options)))
-    missing = table.values.isna().sum()
-    if missing.any():
-        table.notes.append(
-            f"{missing.sum():,} values are missing, in regions {listing(missing.index[missing > 0])}."
-            " Each is filled in from the training maps."
-        )
-    if len(constant := table.values.columns[~(table.values.max() > table.values.min())]):
-        table.notes += [f"Regions that never vary, and so carry nothing: {listing(constant)}."] * (
-            len(table.values) > 1
-        )
+    for name in options.get("columns", ()):
+        check_spelling(table.info[name])
+    table.notes += _gaps(table.values)
     return replace(table, checksum=_checksum(table))
 
 
@@ -174,6 +167,19 @@ def _joined(tables: list[MapTable]) -> MapTable:
     values = np.concatenate([table.values.to_numpy() for table in tables])
     frame = pd.DataFrame(values, info.index, first.values.columns, copy=False)
     return replace(first, values=frame, info=info, notes=notes)
+
+
+def _gaps(values: pd.DataFrame) -> list[str]:
+    array, notes = values.to_numpy(), []
+    if (missing := np.isnan(array).sum(axis=0)).any():
+        notes.append(
+            f"Missing values, filled in from the training maps: {missing.sum():,}, in regions "
+            f"{listing(values.columns[missing > 0])}."
+        )
+    constant = ~(np.fmax.reduce(array) > np.fmin.reduce(array))
+    if len(array) > 1 and constant.any():
+        notes.append(f"Constant regions, which carry nothing: {listing(values.columns[constant])}.")
+    return notes
 
 
 def _checksum(table: MapTable) -> str:

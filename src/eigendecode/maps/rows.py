@@ -1,5 +1,6 @@
 """What is known about each map: the columns asked for, its participant, and `--where`."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -88,7 +89,7 @@ class RowPicker:
         if len(absent := info[self.subject][~ids.isin(people.index)].unique()):
             raise InputError(
                 f"These subjects of {self.source} are not in {self.participants}: "
-                f"{listing(absent)}. Add them there, spelt the same way, or pick others with --where."
+                f"{listing(absent)}. Add them there, spelt alike, or leave them out with --where."
             )
         theirs = people.loc[ids].set_axis(info.index)
         for name in self.reserved & set(info.columns) - {self.subject}:
@@ -99,6 +100,19 @@ class RowPicker:
                     "Rename or remove it in one of them."
                 )
         return pd.concat([info, theirs[self.added]], axis=1)
+
+
+def check_spelling(cells: pd.Series) -> None:
+    """Refuse a rare `Face` among many `face`: it would become a class or a subject of its own."""
+    usual: dict[str, tuple[str, int]] = {}
+    for value, count in cells.value_counts().items():
+        folded = unicodedata.normalize("NFKC", value).casefold().removesuffix(".")
+        commonest, most = usual.setdefault(folded, (value, count))
+        if 2 * count < most:
+            raise InputError(
+                f"Column {cells.name!r} holds {commonest!r} ({most} maps) and {value!r} ({count}). "
+                "Spell them alike, or if they differ, make that plainer."
+            )
 
 
 def _read_participants(path: PathLike) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from eigendecode.maps.table import MapTable
 from eigendecode.regions import listing
 
 _SAMPLE_CELLS = 20_000
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def sample_columns(sheet: Sheet) -> list[Column]:
@@ -53,6 +54,7 @@ def read_values(
         start = picker.n_read
         text = {name: as_text(block[column.position]) for name, column in other.items()}
         info = picker.pick(pd.DataFrame(text, index=range(len(block[0])), dtype=str))
+        first_cells = next(iter(text.values()), [""])
         if len(info):
             rows = info.index.to_numpy()
             cells: Block = [block[position] for position in regions.values()]
@@ -68,6 +70,10 @@ def read_values(
             notes = []
         if on_progress:
             on_progress(picker.n_read, max(sheet.expected_rows, picker.n_read))
+    if first_cells[-1].casefold() in _TOTALS and first_cells.count(first_cells[-1]) == 1:
+        raise InputError(
+            f"The last row of {sheet.path}, {first_cells[-1]!r}, is no map. Remove it."
+        )
     if on_progress:
         on_progress(picker.n_read, picker.n_read)
 

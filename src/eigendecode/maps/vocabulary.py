@@ -7,10 +7,10 @@ _COVARIATES = frozenset(
     accuracy acq age batch block bmi class cohort cond condition contrast coverage csf day diag
     diagnosis displacement dose dur duration dvars echo education etiv event family fd fold frame
     framewise gender global group handed handedness height icv id idx index iq item label level mmse
-    motion ms n onset order outlier participant patient rating reaction rep repetition response rot
+    motion ms onset order outlier participant patient rating reaction rep repetition response rot
     row rt run scan scanner score seed ses sess session sex site snr split stim stimulus sub subj
     subject target task time timepoint tiv tr trans trial tsnr unnamed visit vol volume wave weight
-    year years
+    squared value year years
     """.split()  # noqa: SIM905
 )
 _ANATOMY = re.compile(
@@ -19,9 +19,7 @@ _ANATOMY = re.compile(
     "medulla|midbrain|nucleus|occipital|opercul|pallid|parietal|planum|pons$|postcentral|"
     "precentral|putamen|retrosplen|striat|sulc[iu]|temporal|thalam|vermis"
 )
-_SIDE = re.compile(
-    r"(?P<before>^|[\s_.-])(?P<side>l|lh|left|r|rh|right)(?P<after>$|[\s_.-])", re.IGNORECASE
-)
+_SIDE = re.compile(r"(^|[\s_.-])(?P<side>l|lh|left|r|rh|right)($|[\s_.-])", re.IGNORECASE)
 
 
 def is_anatomical(name: str) -> bool:
@@ -36,9 +34,8 @@ def is_covariate(name: str) -> bool:
 def family(name: str) -> str | None:
     """What the names of one atlas share: a way to mark the hemisphere, or a numbered stem."""
     if mark := _SIDE.search(name):
-        style = "A" if mark["side"].isupper() else "a"
         place = "first" if mark.start() == 0 else "last" if mark.end() == len(name) else "inside"
-        return f"side {place} {style * min(len(mark['side']), 3)}"
+        return f"side {place} {min(len(mark['side']), 3)}"
     numbered, count = re.subn(r"-?\d+", "#", name.casefold())
     return f"stem {numbered}" if count else None
 
