@@ -74,11 +74,11 @@ def match_regions(
 
 
 def joins_by_name(first: Sequence[str] | None, second: Sequence[str] | None) -> bool:
-    """False if either side has no names, or only a numbering that the other does not use."""
+    """False if either side has no names, or only a numbering that is not the other's names."""
     if first is None or second is None:
         return False
     if is_numbering(first) and is_numbering(second):
-        return region_key(first[0]) == region_key(second[0])
+        return False
     if is_numbering(first) or is_numbering(second):
         shared = _by_key(first).keys() & _by_key(second).keys()
         return 2 * len(shared) > min(len(first), len(second))

@@ -125,7 +125,8 @@ def _open_text(path: Path, delimiters: str) -> Sheet:
     expected = lines if whole else lines * path.stat().st_size // _HEAD_BYTES
     # The estimate is rough, so only a file far past the limits is refused unread.
     _check_size(expected if expected * layout.width > 2 * MAX_VALUES else 0, layout.width, path)
-    read = _python_blocks if delimiter == " " else _arrow_blocks
+    has_body = layout.start < len(rows)  # Arrow cannot skip a last line that does not end
+    read = _python_blocks if delimiter == " " or not has_body else _arrow_blocks
     blocks = read(path, encoding, delimiter, starts[layout.start], layout.width)
     return Sheet(path, layout.header or [""] * layout.width, blocks, expected)
 
@@ -197,13 +198,12 @@ def _uneven(text: str, found: int, width: int, path: Path) -> InputError:
 
 
 def _open_workbook(path: Path) -> Sheet:
-    from eigendecode.io.workbook import read_workbook
+    from eigendecode.io.workbook import read_workbook, row_text
 
-    rows, count = read_workbook(path)
-    head = list(islice(rows, SAMPLE_ROWS))
-    layout = find_layout(head)
-    blocks = _row_blocks(chain(head[layout.start :], rows), layout.width, path)
-    return Sheet(path, layout.header or [""] * layout.width, blocks, count)
+    cells = read_workbook(path)
+    layout = find_layout([row_text(row) for row in cells[:SAMPLE_ROWS]])
+    blocks = _row_blocks(map(row_text, cells[layout.start :]), layout.width, path)
+    return Sheet(path, layout.header or [""] * layout.width, blocks, len(cells))
 
 
 def _open_parquet(path: Path) -> Sheet:

@@ -1,17 +1,22 @@
 """The tables that eigendecode writes, and the small tables that users bring."""
 
+import csv
+import io
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from eigendecode.io.atomic import atomic_path
 from eigendecode.io.escaping import escape, unescape
-from eigendecode.io.opening import PathLike
+from eigendecode.io.opening import PathLike, reading
 from eigendecode.io.sheets import as_text, open_sheet
 
 _NEEDS_QUOTES = re.compile('[\t\n\r"]')
@@ -34,23 +39,29 @@ def write_tsv(frame: pd.DataFrame, target: PathLike | IO[str], header: bool = Tr
         target.writelines(f"{row}\n" if row else '""\n' for row in rows)
 
 
-def read_tsv(path: PathLike | IO[str], text: Sequence[str] = ()) -> pd.DataFrame:
+def read_tsv(path: PathLike, text: Sequence[str] = ()) -> pd.DataFrame:
     """Read what `write_tsv` wrote. The columns in `text` stay text, with "" for an empty cell."""
-    frame = pd.read_csv(
-        path,
-        sep="\t",
-        dtype={escape(name): str for name in text},
-        keep_default_na=False,
-        na_values=[""],
-        skip_blank_lines=False,
-        float_precision="round_trip",
-        low_memory=False,
-    ).rename(columns=unescape)
-    for name, dtype in frame.dtypes.items():
-        if dtype.kind == "O":
-            cells = frame[name].fillna("") if name in text else frame[name]
-            frame[name] = cells.map(unescape)
-    return frame
+    data = Path(path).read_bytes()
+    with reading(Path(path), "table"):
+        header = next(
+            csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), "excel-tab")
+        )
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(block_size=1 << 24, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter="\t", newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(header, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    names = list(map(unescape, header))
+    columns = [
+        _unescaped(cells.fill_null("")) if name in text else _typed(cells)
+        for name, cells in zip(names, table.columns, strict=True)
+    ]
+    return pa.table(columns, names).to_pandas()
 
 
 def read_table(path: PathLike) -> pd.DataFrame:
@@ -74,6 +85,20 @@ def find_column(columns: Iterable[str], name: str) -> str | None:
 
 def _folded(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", name.casefold())
+
+
+def _typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    for kind in (pa.int64(), pa.float64(), pa.bool_()):
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(kind)  # a cast that fails is slow, so fail early
+            return cells.cast(kind)
+    return _unescaped(cells)
+
+
+def _unescaped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pa.chunked_array([list(map(unescape, cells.to_pylist()))], pa.string())
 
 
 def _cells(column: pd.Series) -> pa.Array:

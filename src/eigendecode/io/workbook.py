@@ -3,11 +3,10 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from eigendecode.errors import InputError
 from eigendecode.limits import check_limit
@@ -21,14 +20,14 @@ _CELL_COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)""")
 _CELL_ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,18})""")
 
 
-def read_workbook(path: Path) -> tuple[Iterator[list[str]], int]:
-    """The rows of the only visible sheet that holds a table, as text, and their number."""
+def read_workbook(path: Path) -> list[list[Any]]:
+    """The rows of the only visible sheet that holds a table."""
     if zipfile.is_zipfile(path):
         _check_size(path)
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     sheets = [
-        book.get_sheet_by_name(sheet.name)
+        book.get_sheet_by_name(sheet.name, load_merged_cells=True)
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
@@ -39,11 +38,22 @@ def read_workbook(path: Path) -> tuple[Iterator[list[str]], int]:
             f"{path} has several sheets with a table: {listing(sheet.name for sheet in tables)}. "
             "Hide the other sheets, or save the one you mean as its own file."
         )
-    rows = (list(map(_as_text, row)) for sheet in tables for row in sheet.iter_rows())
-    return rows, sum(sheet.height for sheet in tables)
+    if not tables:
+        return []
+    rows = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, _) in tables[0].merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:  # such as one subject beside all of their maps
+            row[left] = rows[top][left]
+    return rows
+
+
+def row_text(row: list[Any]) -> list[str]:
+    return list(map(_as_text, row))
 
 
 def _as_text(cell: Any) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell).strip()

@@ -64,7 +64,8 @@ def choose_regions(
     free = [column for column in columns if column.name not in reserved]
     keys = {region_key(name) for name in known or ()}
     by_name = [column for column in free if column.name and region_key(column.name) in keys]
-    if known and 2 * len(by_name) > len(known) and joins_by_name(_names(by_name), known):
+    most = known and 2 * len(by_name) > len(known) and joins_by_name(_names(by_name), known)
+    if known and (most or len(by_name) == len(known)):
         chosen = _with_known(by_name, free, known, source)
     else:
         chosen = _inferred(free, source, known)
@@ -86,21 +87,13 @@ def _with_known(
     by_name: list[Column], free: list[Column], known: Sequence[str], source: str
 ) -> list[Column]:
     """The known regions, and any column that looks like one more, for the match to refuse."""
-    taken = {column.position for column in by_name}
     common, count = Counter(family(column.name) for column in by_name).most_common(1)[0]
     if common is None or count < 2:
         return by_name
-    return [
-        column
-        for column in free
-        if column.position in taken
-        or (
-            family(column.name) == common
-            and column.numeric
-            and column.counts is None
-            and not is_covariate(column.name)
-        )
-    ]
+    kin = _members([column for column in free if column.numeric], common)
+    more = [column for column in kin if column.counts is None]
+    taken = {column.position for column in by_name + more}
+    return [column for column in free if column.position in taken]
 
 
 def _inferred(free: list[Column], source: str, known: Sequence[str] | None) -> list[Column]:
@@ -126,12 +119,18 @@ def _inferred(free: list[Column], source: str, known: Sequence[str] | None) -> l
     numbered = len(kin) >= _LARGE_FAMILY and not is_sided(kin[0].name)
     if not numbered:
         taken |= {column.position for column in candidates if is_anatomical(column.name)}
-    sizes = Counter(family(column.name) for column in others)
+    sizes: Counter[str | None] = Counter(filter(None, (family(c.name) for c in others)))
+    # Beside hundreds of `voxel_12`, one or two columns with other names are plainly no regions.
     doubtful = [
         column.name
         for column in others
         if column.position not in taken
-        and (not numbered or is_anatomical(column.name) or _has_kin(column, sizes))
+        and (
+            not numbered
+            or len(others) > 2
+            or is_anatomical(column.name)
+            or sizes[family(column.name)] > 1
+        )
     ]
     if doubtful and not known:
         raise InputError(
@@ -155,21 +154,21 @@ def _could_be_region(column: Column) -> bool:
 
 
 def _largest_family(candidates: list[Column]) -> list[Column]:
-    candidates = [column for column in candidates if not is_covariate(column.name)]
-    sizes = Counter(filter(None, (family(column.name) for column in candidates)))
-    largest = max(sizes, key=sizes.__getitem__, default="")
-    kin = [column for column in candidates if family(column.name) == largest]
+    sizes = Counter(family(column.name) for column in candidates if not is_covariate(column.name))
+    del sizes[None]
+    kin = _members(candidates, max(sizes, key=sizes.__getitem__, default=""))
+    return kin if len(kin) > 1 else []
+
+
+def _members(columns: list[Column], of_family: str | None) -> list[Column]:
+    kin = [c for c in columns if family(c.name) == of_family and not is_covariate(c.name)]
     if kin and is_sided(kin[0].name):
         # L_dopa is no region of an atlas in which nearly every area has both sides.
         areas = Counter(region_key(column.name)[1] for column in kin)
         lone = {area for area, count in areas.items() if count == 1 and area.isalpha()}
-        if 10 * len(lone) < len(areas):
+        if 2 * len(lone) < len(areas):
             kin = [column for column in kin if region_key(column.name)[1] not in lone]
-    return kin if len(kin) > 1 else []
-
-
-def _has_kin(column: Column, sizes: Counter[str | None]) -> bool:
-    return family(column.name) is not None and sizes[family(column.name)] > 1
+    return kin
 
 
 def _names(columns: Sequence[Column]) -> list[str]:

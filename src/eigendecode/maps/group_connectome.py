@@ -74,8 +74,9 @@ def group_connectome(
         raise InputError("Give at least one matrix, time series or resting image.")
     regions = regions or (atlas.names if atlas else None)
     kinds: set[str] = set()
-    for number, path in enumerate(inputs):
-        subject = _read_subject(path, regions, atlas, mask, symmetrize)
+    runs = _runs([Path(path) for path in inputs])
+    for number, (path, *partner) in enumerate(runs):
+        subject = _read_subject(path, partner, regions, atlas, mask, symmetrize)
         if number == 0:
             first, (total, fisher, count) = subject, np.zeros((3, *subject.weights.shape))
         weights = _in_order_of(first, subject, str(inputs[0]), str(path))
@@ -89,23 +90,37 @@ def group_connectome(
         total += np.nan_to_num(weights)
         fisher += np.arctanh(np.clip(np.nan_to_num(weights), -_LARGEST_R, _LARGEST_R))
         if on_progress:
-            on_progress(number + 1, len(inputs))
-    as_fisher = "weights" not in kinds and len(inputs) > 1
+            on_progress(number + 1, len(runs))
+    as_fisher = "weights" not in kinds and len(runs) > 1
     mean = np.tanh(fisher / count.clip(1)) if as_fisher else total / count.clip(1)
-    if len(inputs) > 1:
+    if len(runs) > 1:
         how = "correlations, as Fisher's z" if as_fisher else "weights as they are"
-        logger.info("Averaged %d inputs: %s.", len(inputs), how)
+        logger.info("Averaged %d inputs: %s.", len(runs), how)
     return pd.DataFrame(mean, index=first.names, columns=first.names)
 
 
+def _runs(paths: list[Path]) -> list[list[Path]]:
+    """The files of each run: two for GIFTI hemispheres, or for a .hdr with its .img."""
+    if not any(map(is_image, paths)):
+        return [[path] for path in paths]
+    from eigendecode.maps.bids import same_image
+
+    return [[paths[position] for position in group] for group in same_image(paths)]
+
+
 def _read_subject(
-    path: PathLike, regions: Labels, atlas: Atlas | None, mask: Any, symmetrize: bool
+    path: Path,
+    partner: list[Path],
+    regions: Labels,
+    atlas: Atlas | None,
+    mask: Any,
+    symmetrize: bool,
 ) -> _Subject:
     source = str(path)
-    if Path(path).is_dir():
+    if path.is_dir():
         raise InputError(f"{path} is a folder. Name the files in it, such as {path}/*.npy.")
     if is_image(path):
-        values = next(iter_maps(path, atlas=atlas, mask=mask)).values
+        values = next(iter_maps([path, *partner], atlas=atlas, mask=mask)).values
         return _from_series(values.to_numpy(np.float64), tuple(values.columns), source)
     matrix = load_matrix(path, source, square=False)
     if matrix.values.shape[0] != matrix.values.shape[1]:

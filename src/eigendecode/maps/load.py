@@ -132,7 +132,6 @@ def _parcellated(
         raise InputError("Images need an atlas to give their regions. Add --atlas FILE.")
     rows = picker.pick(rows).reset_index(drop=True)
     notes = picker.finish()
-    path_column = path_column if path_column in rows else find_column(rows, path_column) or ""
     if folder is not None:
         if (rows[path_column] == "").any():
             raise InputError(f"A row of {picker.source} has no image path. Fill it or remove it.")

@@ -60,8 +60,7 @@ class RowPicker:
             info = self._filter(info, [name for name in self.where if name not in own])
         self.n_kept += len(info)
         asked = {name: info[found] for name, found in self.names.items() if name != found}
-        respelt = self.reserved - self.names.keys()
-        return info.assign(**asked).drop(columns=list(respelt))
+        return info.assign(**asked)
 
     def finish(self) -> list[str]:
         """Refuse a filter that matched nothing, and return notes on what was left out."""
