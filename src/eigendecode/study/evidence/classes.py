@@ -11,7 +11,7 @@ def confusion_table(findings: Findings) -> pd.DataFrame:
     """Every pair of a held-out class and a class. Counts are means over seeds."""
     names = np.unique(findings.labels)
     counts = np.zeros((len(names), len(names)))
-    outcomes = [findings.outcomes[index] for index in findings.chosen.index]
+    outcomes = findings.outcomes_of(findings.chosen)
     seeds = np.bincount(np.concatenate([held.rows for held in outcomes]))
     for held in outcomes:
         cells = findings.classes[held.rows], pd.Index(names).get_indexer(held.predicted)
@@ -56,11 +56,11 @@ def class_pattern_table(findings: Findings, z_maps: pd.DataFrame) -> pd.DataFram
     def probabilities(held: Outcome) -> np.ndarray:
         table = np.zeros((len(held.rows), len(names)))
         if held.ablation is not None:
-            columns = pd.Index(names.astype(str)).get_indexer(held.ablation.classes)
+            columns = pd.Index(names).get_indexer(held.ablation.classes)
             table[:, columns] = held.ablation.probabilities
         return table
 
-    outputs = findings.per_map(findings.chosen, probabilities)
+    outputs = findings.per_map(findings.outcomes_of(findings.chosen), probabilities)
     held_out = ~np.isnan(outputs[:, 0])
     outputs = outputs[held_out] - outputs[held_out].mean(axis=0)
     spread = (outputs**2).sum(axis=0)

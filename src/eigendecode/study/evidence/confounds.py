@@ -14,7 +14,7 @@ _MISSING = ["", "n/a", "na", "nan", "null", "none"]
 
 @dataclass(frozen=True)
 class ConfoundModel:
-    """A linear model of each region. Numbers enter as they are, other text as categories."""
+    """A linear model of each region. Text and single digits are categories; numbers a slope."""
 
     levels: dict[str, list[str] | None]  # of each confound; None for a numeric one
     centre: np.ndarray  # (design columns,)
@@ -63,23 +63,24 @@ class ConfoundModel:
 
 
 def _text(column: pd.Series) -> pd.Series:
-    text = column.astype("string").str.strip()
-    return text.mask(text.str.lower().isin(_MISSING))
+    text = column.astype("string").str.strip().str.lower().str.removesuffix(".0")
+    return text.mask(text.isin(_MISSING))
 
 
 def _numbers(text: pd.Series) -> np.ndarray:
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
-    return np.nan_to_num(
-        numbers.to_numpy(float, na_value=np.nan), nan=np.nan, posinf=np.nan, neginf=np.nan
-    )
+    values = numbers.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _levels(name: str, column: pd.Series) -> list[str] | None:
     text = _text(column).dropna()
     if text.empty:
         raise InputError(f"Confound {name} has no value in the training maps. Leave it out.")
+    # Single digits are usually codes, such as sites 1, 2, 3, which no straight line would remove.
     # One stray word, such as an age of "89+", must not turn numbers into categories.
-    return None if np.isfinite(_numbers(text)).mean() > 0.5 else sorted(set(text))
+    numeric = np.isfinite(_numbers(text)).mean() > 0.5 and text.str.len().max() > 1
+    return None if numeric else sorted(set(text))
 
 
 def _encode(confounds: pd.DataFrame, levels: dict[str, list[str] | None]) -> np.ndarray:

@@ -28,6 +28,9 @@ class Outcome:
     score: np.ndarray | None = None  # rivals.decision_score
     ablation: Ablation | None = None  # of chosen fits
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "predicted", np.asarray(self.predicted, dtype=str))
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -44,6 +47,9 @@ class Findings:
     fold_graphs: Mapping[tuple[str, Hashable], BrainGraph] = field(default_factory=dict)
     shuffled_fits: pd.DataFrame | None = None
     permutations: Sequence[float] = ()  # scores.pooled_balanced_accuracy with the first seed
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", np.asarray(self.labels, dtype=str))
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -66,6 +72,10 @@ class Findings:
     def scored(self) -> np.ndarray:
         return scorable(self.labels, self.folds)
 
+    @property
+    def has_intervals(self) -> bool:
+        return self.units is not None and len(np.unique(self.units[self.scored])) > 1
+
     @cached_property
     def chosen(self) -> pd.DataFrame:
         """Each fold and seed's own choice."""
@@ -81,27 +91,40 @@ class Findings:
         }
 
     def finished(self, fits: pd.DataFrame) -> pd.DataFrame:
-        return fits[[index in self.outcomes for index in fits.index]] if len(fits) else fits
+        return fits.loc[[index in self.outcomes for index in fits.index]]
+
+    def outcomes_of(self, fits: pd.DataFrame) -> list[Outcome]:
+        return [self.outcomes[index] for index in fits.index if index in self.outcomes]
 
     def renumber(self, graph: str, fold: Hashable, frequencies: np.ndarray) -> np.ndarray:
+        """One fold's frequencies under their numbers in `graphs`; -1 where none matches."""
         match = self.matches.get((graph, fold))
         return frequencies if match is None else match[frequencies]
 
-    def per_map(self, fits: pd.DataFrame, measure: Callable[[Outcome], np.ndarray]) -> np.ndarray:
+    def kept(self, fits: pd.DataFrame) -> list[np.ndarray]:
+        """The frequencies that each fit kept, renumbered. A fit that failed kept none."""
+        texts = fits["frequencies"].astype("string").fillna("")
+        return [
+            self.renumber(graph, fold, np.array(text.split(), dtype=int))
+            for graph, fold, text in zip(fits["graph"], fits["fold"], texts, strict=True)
+        ]
+
+    def per_map(
+        self, outcomes: Sequence[Outcome], measure: Callable[[Outcome], np.ndarray]
+    ) -> np.ndarray:
         """Each map's `measure`, averaged over the fits (seeds) that held it out; NaN if none."""
-        counts = np.zeros(len(self.labels))
-        totals = None
-        for outcome in (self.outcomes[index] for index in fits.index if index in self.outcomes):
+        counts, totals = np.zeros(len(self.labels)), np.zeros(len(self.labels))
+        for number, outcome in enumerate(outcomes):
             values = measure(outcome)
-            if totals is None:
+            if number == 0:
                 totals = np.zeros((len(counts), *values.shape[1:]))
             totals[outcome.rows] += values
             counts[outcome.rows] += 1
-        counts[counts == 0] = np.nan
-        return counts if totals is None else (totals.T / counts).T
+        return (totals.T / np.where(counts > 0, counts, np.nan)).T
 
     def correct(self, fits: pd.DataFrame) -> np.ndarray:
-        return self.per_map(fits, lambda held: held.predicted == self.labels[held.rows])
+        outcomes = self.outcomes_of(fits)
+        return self.per_map(outcomes, lambda held: held.predicted == self.labels[held.rows])
 
     def mean(self, values: np.ndarray, rows: np.ndarray | None = None) -> Estimate:
         """Over the maps in `rows`; by default, balanced over the classes trained and tested."""

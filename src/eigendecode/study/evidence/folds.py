@@ -85,7 +85,8 @@ def shuffle_labels(
 ) -> np.ndarray:
     """Labels with their link to the maps broken, for the shuffled-label control.
 
-    A label that belongs to a whole subject or group moves as a whole. No label leaves its block.
+    A label that belongs to a whole subject or group moves as a whole. No label leaves its block,
+    unless then none could move at all, as when each patient is a fold.
     """
     labels = np.asarray(labels)
     movers, strata = np.arange(len(labels)), np.zeros(len(labels), dtype=int)
@@ -97,7 +98,8 @@ def shuffle_labels(
             break
         movers = codes(ids)
     if blocks is not None:
-        strata = codes(blocks) * len(labels) + strata
+        blocked = codes(blocks) * len(labels) + strata
+        strata = blocked if _spanning(blocked, labels) else strata
     first_rows = np.unique(movers, return_index=True)[1]
     strata = strata[first_rows]
     donors = np.empty_like(first_rows)

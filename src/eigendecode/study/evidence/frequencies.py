@@ -1,6 +1,7 @@
 """Which frequencies the chosen procedure keeps, and which of them held-out decoding needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -25,10 +26,8 @@ def frequency_tables(findings: Findings, z_maps: pd.DataFrame) -> tuple[pd.DataF
     for name in findings.graphs:
         effects = _effects(findings, name)
         table = _describe(findings, name, z_maps).join(_test(findings, effects))
-        tested = table["p_value"].notna().any()
-        table["informative"] = pd.array(table["p_value"] < 0.05, dtype="boolean")
-        if not tested:
-            table["informative"] = pd.array([None] * len(table), dtype="boolean")
+        verdict = table["p_value"] < 0.05 if findings.has_intervals else None
+        table["informative"] = pd.Series(verdict, table.index, dtype="boolean")
         overall.append(table.reset_index(names="frequency").assign(graph=name))
         by_class.append(_reliance(findings, effects).assign(graph=name))
     return pd.concat(overall, ignore_index=True), pd.concat(by_class, ignore_index=True)
@@ -70,24 +69,31 @@ def _kept_shuffled(findings: Findings, name: str, chosen: pd.DataFrame) -> np.nd
 
 def _effects(findings: Findings, name: str) -> _Effects:
     chosen = findings.chosen
-    numbers = {
-        id(held): findings.renumber(name, fold, held.ablation.frequencies)
-        for index, fold in chosen.loc[chosen["graph"] == name, "fold"].items()
-        if (held := findings.outcomes[index]).ablation is not None
-    }
-    frequencies = np.setdiff1d(np.concatenate([[-1], *numbers.values()]), [-1])
+    outcomes = []
+    for held, graph, fold in zip(
+        findings.outcomes_of(chosen), chosen["graph"], chosen["fold"], strict=True
+    ):
+        ablation = None
+        if held.ablation and graph == name:
+            numbers = findings.renumber(name, fold, held.ablation.frequencies)
+            ablation = replace(held.ablation, frequencies=numbers)
+        outcomes.append(replace(held, ablation=ablation))
+    kept = [held.ablation.frequencies for held in outcomes if held.ablation]
+    frequencies = np.setdiff1d(np.concatenate([[-1], *kept]), [-1])
 
-    def spread(held: Outcome) -> np.ndarray:
-        both = np.zeros((len(held.rows), 2, len(frequencies)))
-        if held.ablation is not None and id(held) in numbers:
-            matched = numbers[id(held)] >= 0
-            columns = np.searchsorted(frequencies, numbers[id(held)][matched])
-            both[:, 0, columns] = held.ablation.loss_increase[:, matched]
-            both[:, 1, columns] = held.ablation.margin_loss[:, matched]
-        return both
+    def spread(effect: str, held: Outcome) -> np.ndarray:
+        table = np.zeros((len(held.rows), len(frequencies)))
+        if held.ablation:
+            matched = held.ablation.frequencies >= 0
+            columns = np.searchsorted(frequencies, held.ablation.frequencies[matched])
+            table[:, columns] = getattr(held.ablation, effect)[:, matched]
+        return table
 
-    both = findings.per_map(chosen, spread)
-    return _Effects(frequencies, both[:, 0], both[:, 1])
+    loss, margin = (
+        findings.per_map(outcomes, partial(spread, effect))
+        for effect in ("loss_increase", "margin_loss")
+    )
+    return _Effects(frequencies, loss, margin)
 
 
 def _test(findings: Findings, effects: _Effects) -> pd.DataFrame:

@@ -72,7 +72,7 @@ def estimate(
 
     Given `classes`, it is the mean of the class means. Rows that hold NaN are left out.
     """
-    table = values.reshape(len(values), -1)
+    table = values[:, None] if values.ndim == 1 else values
     present = ~np.isnan(table).any(axis=1)
     unknown = np.full(values.shape[1:], np.nan)
     if not present.any():

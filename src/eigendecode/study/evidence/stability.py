@@ -33,11 +33,9 @@ class _Selections:
 
 def kept_masks(findings: Findings, graph: str, fits: pd.DataFrame) -> np.ndarray:
     """(finished fits, frequencies): 1 where kept. A pattern with no match is left out."""
-    texts = fits["frequencies"].fillna("").astype(str)
-    fits, texts = fits[texts != ""], texts[texts != ""]
-    masks = np.zeros((len(fits), findings.graphs[graph].n_regions))
-    for mask, fold, text in zip(masks, fits["fold"], texts, strict=True):
-        kept = findings.renumber(graph, fold, np.array(text.split(), dtype=int))
+    finished = [kept for kept in findings.kept(fits) if len(kept)]
+    masks = np.zeros((len(finished), findings.graphs[graph].n_regions))
+    for mask, kept in zip(masks, finished, strict=True):
         mask[kept[kept >= 0]] = 1
     return masks
 
@@ -90,7 +88,7 @@ def _selections(findings: Findings) -> Iterator[_Selections]:
         if fits is None or fits.empty:
             continue
         pruned = (fits["selection"] == "prune") & fits["graph"].isin(list(findings.graphs))
-        pruned &= fits["frequencies"].fillna("").astype(str) != ""
+        pruned &= fits["frequencies"].astype("string").fillna("") != ""
         for (graph, model, n_kept), own in fits[pruned].groupby(_KEYS):
             masks, basis = kept_masks(findings, graph, own), findings.graphs[graph]
             folds = own["fold"].to_numpy()

@@ -137,7 +137,7 @@ def _auc(findings: Findings, fits: pd.DataFrame) -> Estimate:
             return np.full(len(held.rows), np.nan)
         return placements(held.score, findings.classes[held.rows] == 1)
 
-    mean = findings.mean(findings.per_map(fits, placed))
+    mean = findings.mean(findings.per_map(findings.outcomes_of(fits), placed))
     # Each class's placements carry the whole AUC, so their errors add and are not averaged.
     return replace(mean, error=2 * mean.error)
 

@@ -30,6 +30,8 @@ def evidence_notes(findings: Findings) -> list[str]:
             "the summary counts the failures of each setting."
         )
     held_out = findings.folds >= 0
+    if not held_out.any():
+        return notes
     if len(absent := np.setdiff1d(findings.labels, findings.labels[held_out])):
         notes.append(
             f"No held-out map is of class {', '.join(map(str, absent))}. Balanced accuracy and "
@@ -41,15 +43,14 @@ def evidence_notes(findings: Findings) -> list[str]:
             "out. Its maps count as errors in accuracy; balanced accuracy and the chance level "
             "are over the other classes."
         )
-    if findings.units is None or len(np.unique(findings.units[held_out])) < 2:
-        reason = "There are no subject ids" if findings.units is None else "One unit is held out"
+    if not findings.has_intervals:
+        reason = "There are no subject ids"
+        if findings.units is not None:
+            reason = "Fewer than two subjects or groups are held out"
         notes.append(
             f"{reason}, so there are no intervals over subjects and no frequency is tested."
         )
-    kept = [
-        findings.renumber(fit.graph, fit.fold, np.array(str(fit.frequencies).split(), dtype=int))
-        for fit in findings.chosen.itertuples()
-    ]
+    kept = findings.kept(findings.chosen)
     if kept and (unmatched := np.mean(np.concatenate(kept) < 0)):
         notes.append(
             f"Each fold learned its own graph, and {unmatched:.0%} of the patterns that folds kept "

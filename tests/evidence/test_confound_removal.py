@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from eigendecode.errors import InputError
+from eigendecode.io.bundle import read_bundle, write_bundle
+from eigendecode.study.evidence.confounds import ConfoundModel
+
+AGE, SITE = np.linspace(20, 60, 30), np.arange(30) % 3
+CONFOUNDS = pd.DataFrame({"age": AGE, "site": SITE + 1}).astype(str)
+MAPS = pd.DataFrame({"L_V1": 2 * AGE, "R_V1": np.array([0.0, 5, -1])[SITE] - AGE})
+
+
+def test_training_slopes_clean_new_maps_in_any_region_order(tmp_path):
+    write_bundle(tmp_path / "m", ConfoundModel.fit(MAPS[:18], CONFOUNDS[:18]).to_bundle(), "test")
+    model = ConfoundModel.from_bundle(read_bundle(tmp_path / "m", "test"))
+    cleaned = model.remove(MAPS[18:][["R_V1", "L_V1"]], CONFOUNDS[18:])
+    np.testing.assert_allclose(cleaned - MAPS[:18].mean(), 0, atol=1e-9)
+
+
+def test_unknown_values_adjust_nothing_and_missing_regions_stay_missing():
+    model = ConfoundModel.fit(MAPS, CONFOUNDS)
+    maps = pd.DataFrame({"L_V1": [1.0], "R_V1": [np.nan]})
+    cleaned = model.remove(maps, pd.DataFrame({"age": ["n/a"], "site": ["7"]}))
+    pd.testing.assert_frame_equal(cleaned, maps)
+
+
+def test_spellings_of_one_value_agree():
+    model = ConfoundModel.fit(MAPS, CONFOUNDS.assign(sex=["F", "M"] * 15))
+    design = model.design(
+        pd.DataFrame({"age": ["30.5", " 30,5"], "site": ["2", "2.0"], "sex": ["F", "f"]})
+    )
+    assert (design[0] == design[1]).all() and design[0].all()
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (["89+", *AGE[1:].astype(str)], "also '89\\+'"),
+        ([""] * 30, "no value"),
+        ([f"id{n}" for n in range(30)], "an id"),
+    ],
+)
+def test_unusable_confounds_are_refused(column, message):
+    with pytest.raises(InputError, match=message):
+        ConfoundModel.fit(MAPS, pd.DataFrame({"x": column}))
