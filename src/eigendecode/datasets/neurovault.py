@@ -162,7 +162,7 @@ def _is_intact(file: Path, image: Image) -> bool:
             with igzip.open(file) as content:
                 while content.read(1 << 22):
                     pass
-        except (igzip.BadGzipFile, EOFError, isal_zlib.error):
+        except (igzip.BadGzipFile, EOFError, isal_zlib.error):  # type: ignore[misc]
             return False
     return True
 
