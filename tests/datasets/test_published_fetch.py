@@ -90,11 +90,7 @@ def test_the_structural_graph_alone_is_read_left_first(release):
     weights = np.zeros((360, 360))
     weights[0, 1] = weights[1, 0] = 1
     release({f"dataset/{stem}_graph.pt": saved(weights) for stem in ("anatomic", "functional")})
-    sides = {
-        "glasser-structural": "L",
-        "glasser-structural-swapped": "R",
-        "glasser-functional": "R",
-    }
+    sides = {"glasser-structural": "L", "glasser-functional": "R"}
     fetch_published(names=list(sides))
     for name, side in sides.items():
         assert graph(name).loc[f"{side}_V1", f"{side}_MST"] == 1

@@ -1,7 +1,6 @@
 """The names that stand for fetched files, and where in the cache those files lie."""
 
 import difflib
-import logging
 import os
 import re
 from pathlib import Path
@@ -41,7 +40,6 @@ PUBLISHED = {
     ),
     "glasser-functional": _graph("glasser", "functional_graph", "hcp"),
     "glasser-structural": _graph("glasser", "anatomic_graph", "hcp", "structural"),
-    "glasser-structural-swapped": _graph("glasser", "anatomic_graph", "hcp", "structural"),
     "difumo-functional": _graph("difumo", "functional_graph_difumo", "hcp"),
     "difumo-tangent": _graph("difumo", "functional_graph_difumo_tangent", "hcp"),
     "ibc-glasser": _maps("ibc", "glasser"),
@@ -89,12 +87,6 @@ def resolve(name_or_path: str | os.PathLike[str], kind: Kind) -> Path:
         )
     if not is_fetched(name):
         raise InputError(f"{name} is not in {cache_dir()}. Run: eigendecode fetch {name}")
-    if name == "glasser-structural-swapped":
-        logging.getLogger(__name__).warning(
-            "%s has its hemispheres exchanged on purpose, to repeat the paper's mistake. "
-            "For any other use, take glasser-structural.",
-            name,
-        )
     return cached_path(name)
 
 
