@@ -1,6 +1,7 @@
 """Brain images of any supported format, opened the same way."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,9 @@ from eigendecode.io.images_space import Image
 
 SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
 _PAIR_SUFFIXES = SUFFIXES[2:6]
+_EXTENSION = re.compile(
+    r"(\.(func|shape|d?label|[dp]scalar|[dp]tseries))?\.(nii|gii|hdr|img)(\.gz)?$", re.IGNORECASE
+)
 
 # One image: a path or a nibabel image, or two of them for the hemispheres of a GIFTI pair.
 Source = tuple[Any, ...]
@@ -24,6 +28,10 @@ Source = tuple[Any, ...]
 
 def is_image_name(name: str | os.PathLike[str]) -> bool:
     return os.fspath(name).lower().endswith(SUFFIXES)
+
+
+def without_extension(name: str) -> str:
+    return _EXTENSION.sub("", name)
 
 
 def source_of(given: Any) -> Source:

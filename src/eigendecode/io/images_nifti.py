@@ -49,13 +49,7 @@ class Values:
                 pass
 
     def scaled(self, stored: np.ndarray) -> np.ndarray:
-        if (self.slope, self.intercept) == (1, 0):
-            return stored
-        values = stored.astype(np.float64) * self.slope + self.intercept
-        if self.intercept and self.dtype.kind != "f":
-            # With an intercept no integer may stand for 0; the nearest one is the background.
-            values[np.abs(values) <= abs(self.slope) * 0.501] = 0
-        return values
+        return _scaled(stored, self.slope, self.intercept)
 
 
 def open_bytes(path: Path) -> io.BufferedIOBase:
@@ -108,8 +102,11 @@ def wrap_volumes(loaded: Any, name: str) -> Image:
     space, n_maps = _grid(loaded.shape, loaded.affine)
 
     def maps() -> Iterator[np.ndarray]:
-        values = np.asanyarray(loaded.dataobj).reshape((*space.shape, n_maps), order="F")
-        return (values[..., index].ravel(order="F") for index in range(n_maps))
+        stored, scaling = loaded.dataobj, (1.0, 0.0)
+        if type(stored) is nib.arrayproxy.ArrayProxy:
+            stored, scaling = stored.get_unscaled(), (float(stored.slope), float(stored.inter))
+        volumes = np.asarray(stored).reshape((*space.shape, n_maps), order="F")
+        return (_scaled(volume.ravel(), *scaling) for volume in volumes.T)
 
     notes = []
     if stored := loaded.get_filename():
@@ -120,6 +117,16 @@ def wrap_volumes(loaded: Any, name: str) -> Image:
 def check_real(dtype: np.dtype, name: str) -> None:
     if dtype.kind not in "biuf":
         raise InputError(f"{name} holds colours or complex numbers. Give a map of real values.")
+
+
+def _scaled(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    if (slope, intercept) == (1, 0):
+        return stored
+    values = stored.astype(np.float64) * slope + intercept
+    if intercept and stored.dtype.kind != "f":
+        # With an intercept no integer may stand for 0; the nearest one is the background.
+        values[np.abs(values) <= abs(slope) * 0.501] = 0
+    return values
 
 
 def _volumes(name: str, header: Any, affine: np.ndarray, values: Values) -> Image:

@@ -19,7 +19,7 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import name_of, open_image, source_of, with_twin
 from eigendecode.io.images_cifti import dense_scalars
 from eigendecode.io.images_space import LEFT, RIGHT, Space
-from eigendecode.maps.atlas_names import name_regions
+from eigendecode.maps.atlas_names import name_regions, sidecar_of
 from eigendecode.maps.atlas_regions import Regions, read_regions
 from eigendecode.maps.placement import inside_mask
 from eigendecode.regions import joins_by_name, match_regions
@@ -73,7 +73,7 @@ class Atlas:
             inside &= self.inside
         if not inside.any():
             raise InputError(f"The mask {image.name} misses the whole atlas. Check its space.")
-        return replace(self, inside=inside, notes=(*self.notes, *told(image.name, image.notes)))
+        return replace(self, inside=inside, notes=(*self.notes, *_told(image.name, image.notes)))
 
     def paint(self, values: pd.Series | pd.DataFrame) -> Any:
         """A NIfTI or CIFTI image of values by region name; a DataFrame has a row per map."""
@@ -150,7 +150,7 @@ class Atlas:
 def load_atlas(atlas: Any, regions: str | os.PathLike[str] | pd.DataFrame | None = None) -> Atlas:
     """Read a label or probabilistic volume, CIFTI labels, or GIFTI labels (one file or a pair).
 
-    Names come from `regions`, else from the file, else from a .tsv of the same stem.
+    Names come from `regions`, else from a .tsv of the same stem, else from the file itself.
     """
     if isinstance(atlas, Atlas):
         if regions is not None:
@@ -159,12 +159,15 @@ def load_atlas(atlas: Any, regions: str | os.PathLike[str] | pd.DataFrame | None
     source = with_twin(source_of(atlas))
     image = open_image(source)
     found, labels = read_regions(image)
+    if regions is None and len(source) == 1:
+        sidecar = sidecar_of(image.name)
+        regions = sidecar if sidecar.is_file() else None
     table, notes = name_regions(found, labels, image.name, regions)
     file_names = " + ".join(Path(name_of(part)).name for part in source)
-    return Atlas(table, found, file_names, notes=told(image.name, [*image.notes, *notes]))
+    return Atlas(table, found, file_names, notes=_told(image.name, [*image.notes, *notes]))
 
 
-def told(name: str, notes: list[str]) -> tuple[str, ...]:
+def _told(name: str, notes: list[str]) -> tuple[str, ...]:
     """Warn now, and keep the words for the report."""
     sentences = tuple(f"{Path(name).name}: {note}." for note in notes)
     for sentence in sentences:

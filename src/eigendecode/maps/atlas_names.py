@@ -1,7 +1,6 @@
 """Names for an atlas's regions, joined by label and checked against the hemispheres."""
 
 import os
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -9,12 +8,17 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
+from eigendecode.io.images import without_extension
 from eigendecode.maps.atlas_regions import Regions
 from eigendecode.maps.atlas_table import read_regions_table
 from eigendecode.regions import check_unique, listing, match_regions, region_key
 
 _BACKGROUND = {"background", "???"}
-_EXTENSION = re.compile(r"(\.(dlabel|dscalar|label))?\.(nii|gii|hdr|img)(\.gz)?$", re.IGNORECASE)
+
+
+def sidecar_of(atlas: str | os.PathLike[str]) -> Path:
+    """Where BIDS puts the table of an atlas's labels."""
+    return Path(f"{without_extension(os.fspath(atlas))}.tsv")
 
 
 def name_regions(
@@ -28,9 +32,6 @@ def name_regions(
     table = labels.assign(name=labels["name"].where(labels["name"] != "", labels["index"].map(str)))
     table["name"] = _with_sides(table["name"], regions.sides)
     notes: list[str] = []
-    sidecar = Path(_EXTENSION.sub(".tsv", atlas))
-    if given is None and sidecar.suffix == ".tsv" and os.path.isfile(sidecar):  # noqa: PTH113
-        given = sidecar
     source = atlas
     if given is not None:
         source = "the regions table" if isinstance(given, pd.DataFrame) else str(given)

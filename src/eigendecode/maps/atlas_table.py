@@ -2,15 +2,15 @@
 
 import os
 
-import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
+from eigendecode.io.numbers import to_numbers, whole_numbers
 from eigendecode.io.tables import read_table
 from eigendecode.regions import listing, region_key
 
 _NAME_HEADERS = ("name", "names", "region_name", "label", "labels", "region", "difumo_names")
-_NOT_GIVEN = ["n/a"]
+_AXES = ["x", "y", "z"]
 
 
 def read_regions_table(given: str | os.PathLike[str] | pd.DataFrame, source: str) -> pd.DataFrame:
@@ -19,33 +19,31 @@ def read_regions_table(given: str | os.PathLike[str] | pd.DataFrame, source: str
     Other columns of whole numbers, which could hold the labels, come as `number:<header>`.
     """
     cells = given if isinstance(given, pd.DataFrame) else read_table(given)
-    cells = cells.astype("string").fillna("").map(str.strip).replace(_NOT_GIVEN, "")
+    cells = cells.astype("string").fillna("").astype(str).map(str.strip).replace("n/a", "")
     cells = cells.reset_index(drop=True).rename(columns=lambda c: str(c).strip().casefold())
+    cells = cells.loc[cells.ne("").any(axis=1)].drop_duplicates(ignore_index=True)
     if cells.columns.has_duplicates or cells.empty:
         raise InputError(f"{source} is empty or repeats a header. Give it `index` and `name`.")
-    numbers = cells.apply(lambda column: pd.to_numeric(column, errors="coerce")).astype(float)
-    whole = numbers.apply(lambda column: (column % 1 == 0) & (column.abs() < 2**31))
-    headers = [c for c in _NAME_HEADERS if c in cells and (c == "name" or not whole[c].all())]
+    whole = {c: ids for c in cells if (ids := whole_numbers(list(cells[c]))) is not None}
+    headers = [c for c in _NAME_HEADERS if c in cells and (c == "name" or c not in whole)]
     if not headers:
         raise InputError(
             f"{source} has no `name` column, only {listing(cells.columns)}. Give it the columns "
             "`index` and `name`."
         )
-    rows = pd.DataFrame({"name": _names(cells, headers[0])})
-    if "index" in cells and not whole["index"].all():
+    if "index" in cells and "index" not in whole:
         raise InputError(
-            f"The `index` column of {source} holds {listing(cells['index'][~whole['index']])}. "
+            f"The `index` column of {source} holds "
+            f"{listing(cell for cell in cells['index'] if whole_numbers([cell]) is None)}. "
             "Give each row its whole-number value in the atlas."
         )
-    for header in cells.columns[whole.all()]:
-        rows[header if header == "index" else f"number:{header}"] = numbers[header].astype(int)
-    networks = [c for c in cells if ("network" in c or "yeo" in c) and not whole[c].all()]
+    rows = pd.DataFrame({c if c == "index" else f"number:{c}": ids for c, ids in whole.items()})
+    rows["name"] = _names(cells, headers[0])
+    networks = [c for c in cells if ("network" in c or "yeo" in c) and c not in whole]
     if networks or "network" in cells:
         rows["network"] = cells["network" if "network" in cells else networks[0]]
-    if {"x", "y", "z"} <= set(cells):
-        placed = cells[["x", "y", "z"]].ne("").any(axis=1)
-        if placed.any() and np.isfinite(numbers.loc[placed, ["x", "y", "z"]]).all(axis=None):
-            rows[["x", "y", "z"]] = numbers[["x", "y", "z"]]
+    if set(_AXES) <= set(cells) and cells[_AXES].ne("").any(axis=None):
+        rows[_AXES] = to_numbers(cells[_AXES], source)
     return rows
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -52,8 +53,9 @@ def inside_mask(regions: Regions, mask: Image) -> np.ndarray:
 
 def nearest_points(space: Space, image: Image) -> np.ndarray:
     """For every voxel of `space`, the position of the image's nearest value, or -1."""
-    voxels = np.indices(space.shape, dtype=np.int32).reshape(3, -1, order="F")
-    return image.positions(_number(_nearest(voxels, space, image.space), image.space))
+    layers = _layers(np.zeros(3, dtype=int), np.array(space.shape))
+    points = [_number(_nearest(layer, space, image.space), image.space) for layer in layers]
+    return image.positions(np.concatenate(points))
 
 
 def _shared_vertices(regions: Regions, image: Image) -> tuple[np.ndarray, np.ndarray]:
@@ -101,10 +103,8 @@ def _voxels_within(atlas: Space, points: np.ndarray, image: Image) -> tuple[np.n
         )
     used = np.zeros(atlas.size + 1, dtype=bool)
     used[points] = True
-    plane = np.indices((*(high - low)[:2].astype(int), 1)).reshape(3, -1, order="F")
     near, within = [], []
-    for depth in range(int(low[2]), int(high[2])):
-        layer = plane + np.array([[low[0]], [low[1]], [depth]], dtype=int)
+    for layer in _layers(low.astype(int), high.astype(int)):
         nearest = _number(_nearest(layer, image.space, atlas), atlas)
         near.append(nearest[used[nearest]])
         within.append(layer[:, used[nearest]])
@@ -115,6 +115,13 @@ def _voxels_within(atlas: Space, points: np.ndarray, image: Image) -> tuple[np.n
     found = np.repeat(np.arange(len(points)), repeats)
     ranks = np.arange(len(found)) + np.repeat(first - (np.cumsum(repeats) - repeats), repeats)
     return found, np.concatenate(within, axis=1)[:, np.argsort(nearest, kind="stable")[ranks]]
+
+
+def _layers(low: np.ndarray, high: np.ndarray) -> Iterator[np.ndarray]:
+    """The voxels of a box, x fastest, a slice at a time so that memory stays small."""
+    plane = np.indices((*(high - low)[:2], 1)).reshape(3, -1, order="F") + low[:, None]
+    for depth in range(high[2] - low[2]):
+        yield plane + np.array([[0], [0], [depth]])
 
 
 def _nearest(voxels: np.ndarray, source: Space, target: Space) -> np.ndarray:

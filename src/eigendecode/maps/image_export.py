@@ -1,0 +1,62 @@
+"""The two tables that `eigendecode parcellate` writes."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from eigendecode.errors import InputError
+from eigendecode.io.images import is_image_name
+from eigendecode.io.tables import write_tsv
+from eigendecode.maps.atlas import load_atlas
+from eigendecode.maps.atlas_names import sidecar_of
+from eigendecode.maps.bids import list_images
+from eigendecode.maps.image_table import measure_rows
+from eigendecode.maps.parcellation import Progress
+from eigendecode.maps.rows import RowPicker, Where
+from eigendecode.regions import listing
+
+
+def write_parcellated(
+    images: Sequence[Path],
+    atlas_files: Sequence[Path],
+    out: Path,
+    regions: Path | None,
+    mask: Path | None,
+    where: Where,
+    on_progress: Progress = None,
+) -> str:
+    """Write the values to `out` and each region's coverage beside it, and say what was written.
+
+    `coverage` and `lowest_coverage` bracket the regions, so that readers know which they are.
+    """
+    _check_target(out, [regions, *map(sidecar_of, atlas_files)])
+    atlas = load_atlas(atlas_files, regions).masked(mask)
+    rows = list_images(images)
+    picker = RowPicker(list(rows.columns), "the names of the images", (), where, None, None)
+    rows = picker.pick(rows)
+    for note in picker.finish():
+        logging.getLogger(__name__).info(note)
+    info, result = measure_rows(rows, "path", atlas, on_progress)
+    if clash := {*info, "coverage", "lowest_coverage"} & set(atlas.names):
+        raise InputError(f"The regions {listing(clash)} share a name with a column. Rename them.")
+    overall = result.maps["coverage"].round(4)
+    lowest = result.coverage.min(axis=1).round(4).rename("lowest_coverage")
+    beside = out.with_name(f"{out.stem}_coverage.tsv")
+    write_tsv(pd.concat([info, result.coverage.round(4)], axis=1), beside)
+    write_tsv(pd.concat([info, overall, result.values, lowest], axis=1), out)
+    return (
+        f"Wrote {len(info):,} maps × {len(atlas.names):,} regions to {out}, and their coverage "
+        f"({overall.min():.0%} to {overall.max():.0%} of the atlas) to {beside}"
+    )
+
+
+def _check_target(out: Path, tables: Sequence[Path | None]) -> None:
+    """A slip in --out must not replace an image or the atlas's names."""
+    names = out.resolve() in [table.resolve() for table in tables if table]
+    if names or is_image_name(out) or out.is_dir():
+        raise InputError(
+            f"--out {out} names a folder, an image or the atlas's table of regions. Give a file "
+            "such as maps.tsv."
+        )

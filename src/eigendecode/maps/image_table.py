@@ -1,0 +1,124 @@
+"""Rows that name images, to rows of region values."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.errors import InputError
+from eigendecode.io.bundle import Bundle
+from eigendecode.io.images import Source, open_image
+from eigendecode.maps.atlas import Atlas
+from eigendecode.maps.averaging import is_measured
+from eigendecode.maps.bids import check_one_kind, joined, list_images, same_image
+from eigendecode.maps.parcellation import Parcellation, Progress, measure
+from eigendecode.maps.placement import nearest_points
+from eigendecode.maps.table import MapTable
+from eigendecode.regions import listing
+
+__all__ = ["list_images", "measure_rows", "parcellate_rows"]
+
+_IMAGES_IN_MEAN = 16
+
+
+def parcellate_rows(
+    rows: pd.DataFrame,
+    path_column: str,
+    atlas: Atlas,
+    mask: Any = None,
+    on_progress: Progress = None,
+) -> MapTable:
+    """A row per map; each volume of a file repeats the other columns of the file's row."""
+    atlas = atlas.masked(mask)
+    info, result = measure_rows(rows, path_column, atlas, on_progress)
+    shares = result.maps["coverage"]
+    summary = (
+        f"The maps cover {shares.mean():.1%} of the atlas on average, and {shares.min():.1%} at "
+        "least. NaN and 0 count as not measured."
+    )
+    mean = _mean_image([(Path(path),) for path in info[path_column].unique()], atlas)
+    return MapTable(result.values, info, atlas, mean, [*atlas.notes, summary, *result.notes])
+
+
+def measure_rows(
+    rows: pd.DataFrame, path_column: str, atlas: Atlas, on_progress: Progress = None
+) -> tuple[pd.DataFrame, Parcellation]:
+    """The columns of `rows` for each map, and the maps' values and coverage."""
+    check_one_kind(rows, atlas.source)
+    paths = [Path(path) for path in rows[path_column]]
+    groups = same_image(paths)
+    info = _one_row_each(rows, groups, path_column)
+    sources = [joined(paths, group) for group in groups]
+    distinct = {source: number for number, source in enumerate(dict.fromkeys(sources))}
+    result = measure(list(distinct), atlas, on_progress)
+    images = np.array([distinct[source] for source in sources])
+    counts = np.bincount(result.maps["image"])
+    first = (np.cumsum(counts) - counts)[images]
+    if counts.max() > 1 and "volume" in info:
+        chosen = first + _volumes(info, path_column, counts[images])
+    else:
+        if (repeated := (np.bincount(images) > 1) & (counts > 1)).any():
+            raise InputError(
+                f"{listing(info[path_column][repeated[images]].unique(), most=1)} holds several "
+                "volumes and is listed in several rows. Add a `volume` column, counted from 0."
+            )
+        chosen = np.concatenate(
+            [a + np.arange(n) for a, n in zip(first, counts[images], strict=True)]
+        )
+        info = info.loc[info.index.repeat(counts[images])].reset_index(drop=True)
+        if counts.max() > 1:
+            info["volume"] = result.maps["volume"].map(str).to_numpy()[chosen]
+            result.notes.append("Each volume of a file with several is a map of its own.")
+    if (result.maps["map"] != "").any() and "map" not in info:
+        info["map"] = result.maps["map"].to_numpy()[chosen]
+    if np.array_equal(chosen, np.arange(len(result.maps))):
+        return info, result
+    frames = {name: getattr(result, name) for name in ("values", "coverage", "maps")}
+    picked = {name: frame.iloc[chosen].reset_index(drop=True) for name, frame in frames.items()}
+    return info, replace(result, **picked)
+
+
+def _one_row_each(rows: pd.DataFrame, groups: list[list[int]], path_column: str) -> pd.DataFrame:
+    """The two rows of a GIFTI pair become one; they may differ in hemisphere only."""
+    firsts = rows.iloc[[group[0] for group in groups]].reset_index(drop=True)
+    lasts = rows.iloc[[group[-1] for group in groups]].reset_index(drop=True)
+    differing = [c for c in rows if c != path_column and not firsts[c].equals(lasts[c])]
+    if others := [c for c in differing if c.casefold() not in ("hemi", "hemisphere", "suffix")]:
+        raise InputError(
+            f"The left and right files of one map differ in {listing(others)}. Give both rows "
+            "the same values."
+        )
+    return firsts.drop(columns=differing)
+
+
+def _volumes(info: pd.DataFrame, path_column: str, counts: np.ndarray) -> np.ndarray:
+    volumes = pd.to_numeric(info["volume"], errors="coerce").to_numpy(dtype=float)
+    if (bad := np.flatnonzero(~((volumes >= 0) & (volumes < counts) & (volumes % 1 == 0)))).size:
+        row = info.iloc[bad[0]]
+        raise InputError(
+            f"{row[path_column]} has no volume {row['volume']!r}. Count its {counts[bad[0]]} "
+            "volumes from 0."
+        )
+    return volumes.astype(int)
+
+
+def _mean_image(sources: list[Source], atlas: Atlas) -> Bundle | None:
+    """The mean of an even sample of the images, on the atlas's grid, to check the alignment."""
+    if atlas.kind == "surface":
+        return None
+    total, count = np.zeros((2, atlas.space.size), dtype=np.float32)
+    layout, positions = b"", np.empty(0, dtype=int)
+    for source in sources[:: -(-len(sources) // _IMAGES_IN_MEAN)]:
+        image = open_image(source)
+        if image.parcels is not None:
+            return None
+        if image.layout != layout:
+            layout, positions = image.layout, nearest_points(atlas.space, image)
+        values = next(image.maps())
+        measured = np.append(is_measured(values), False)
+        total += np.where(measured, np.append(values, 0), 0).astype(np.float32)[positions]
+        count += measured[positions]
+    mean = (total / np.maximum(count, 1)).reshape(atlas.space.shape, order="F")
+    return Bundle({"data": mean, "affine": atlas.space.affine})

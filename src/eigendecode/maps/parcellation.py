@@ -1,0 +1,195 @@
+"""Images to a table with a row per map and a column per region."""
+
+import logging
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.errors import InputError
+from eigendecode.io.bundle import Bundle
+from eigendecode.io.images import Source, files_of, name_of, open_image
+from eigendecode.io.images_space import Image
+from eigendecode.limits import MAX_MAPS, MAX_VALUES, check_limit
+from eigendecode.maps.atlas import Atlas, load_atlas
+from eigendecode.maps.averaging import Averager, averager
+from eigendecode.maps.bids import sources_of
+from eigendecode.maps.parcellation_cache import ValueCache
+from eigendecode.regions import listing
+
+Progress = Callable[[float, float], None] | None
+
+_THREADS = 8  # inflating and summing release the interpreter lock
+_BATCH = 256
+_FAILURES_BEFORE_GIVING_UP = 10  # when no image has worked, the atlas is the likely cause
+_LAYOUTS_KEPT = 4
+_ARRAYS = ("values", "coverage", "overall")
+
+
+@dataclass(eq=False)
+class Parcellation:
+    """A row per map."""
+
+    values: pd.DataFrame  # NaN where nothing of a region was measured
+    coverage: pd.DataFrame  # the measured share of each region, from 0 to 1
+    maps: pd.DataFrame  # image (its position), volume (from 0), map (its CIFTI name), coverage
+    notes: list[str]
+
+
+def parcellate(
+    images: Any,
+    atlas: Any,
+    regions: str | os.PathLike[str] | pd.DataFrame | None = None,
+    mask: Any = None,
+) -> pd.DataFrame:
+    """The mean of every map in every region of an atlas.
+
+    Parameters
+    ----------
+    images
+        A path, a nibabel image, a list of them, or a folder. The two hemispheres of GIFTI data
+        are one image: give them as a tuple, or in files whose names differ in hemisphere only.
+    atlas
+        A label or probabilistic volume, CIFTI labels or GIFTI labels.
+    regions
+        The atlas's labels, with columns `index` and `name`. By default they come from the atlas
+        itself or from a .tsv of the same stem.
+    mask
+        Only voxels or vertices inside it count.
+
+    Returns
+    -------
+    DataFrame
+        A row per map, in the order given, and a column per region, in label order. NaN and 0 in
+        an image count as not measured; a region with nothing measured is NaN.
+    """
+    loaded = load_atlas(atlas, regions).masked(mask)
+    return measure(sources_of(images, loaded.source), loaded).values
+
+
+def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = None) -> Parcellation:
+    """Values and coverage. Bad images are named together, once all the others are cached."""
+    if not sources:
+        raise InputError("No images were given. Check the paths.")
+    parts: dict[str, list[np.ndarray]] = defaultdict(list)
+    told: dict[str, list[str]] = defaultdict(list)
+    counts, map_names, failures, n_maps = [], [], [], 0
+    for done, result in enumerate(_each(sources, _Reader(atlas).read), start=1):
+        if isinstance(result, InputError):
+            failures.append(str(result))
+            if len(failures) == done == _FAILURES_BEFORE_GIVING_UP:
+                break
+        else:
+            for key, array in result.arrays.items():
+                parts[key].append(array)
+            for note in result.meta["notes"]:
+                told[note].append(Path(name_of(sources[done - 1][0])).name)
+            counts.append(len(result.arrays["values"]))
+            map_names += result.meta["map_names"] or [""] * counts[-1]
+            n_maps += counts[-1]
+            _check_size(n_maps, atlas)
+        if on_progress:
+            on_progress(done, len(sources))
+    if failures:
+        raise InputError(_failure_message(failures, len(counts)))
+    values, coverage, overall = (np.concatenate(parts.pop(key)) for key in _ARRAYS)
+    image = np.repeat(np.arange(len(counts)), counts)
+    volume = np.arange(n_maps) - np.repeat(np.cumsum(counts) - counts, counts)
+    notes = [f"{listing(names, most=3)}: {note}." for note, names in told.items()]
+    notes += _gap_notes(values, coverage, atlas)
+    for note in notes:
+        logging.getLogger(__name__).warning(note)
+    return Parcellation(
+        pd.DataFrame(values, columns=list(atlas.names), copy=False),
+        pd.DataFrame(coverage, columns=list(atlas.names), copy=False),
+        pd.DataFrame({"image": image, "volume": volume, "map": map_names, "coverage": overall}),
+        notes,
+    )
+
+
+class _Reader:
+    """Parcellates one image at a time, from any thread."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self.atlas, self.cache = atlas, ValueCache(atlas.checksum)
+        self.averagers: dict[bytes, Averager] = {}
+        self.lock = threading.Lock()
+
+    def read(self, source: Source) -> Bundle | InputError:
+        try:
+            if files := files_of(source):
+                return self.cache.get(files, lambda: self._compute(source))
+            return self._compute(source)
+        except InputError as error:
+            return InputError(str(error))  # without the traceback, which holds the image
+
+    def _averager(self, image: Image) -> Averager:
+        with self.lock:
+            found = self.averagers.pop(image.layout, None) or averager(self.atlas, image)
+            self.averagers[image.layout] = found
+            if len(self.averagers) > _LAYOUTS_KEPT:
+                del self.averagers[next(iter(self.averagers))]
+        return found
+
+    def _compute(self, source: Source) -> Bundle:
+        image = open_image(source)
+        _check_size(image.n_maps, self.atlas)
+        average = self._averager(image)
+        values = np.empty((image.n_maps, len(self.atlas.names)))
+        coverage, overall = np.empty(values.shape, np.float32), np.empty(image.n_maps)
+        for row, one_map in enumerate(image.maps()):
+            values[row], measured, sizes = average(one_map)
+            coverage[row] = measured / np.where(sizes > 0, sizes, 1)
+            overall[row] = measured.sum() / (sizes.sum() or 1)
+            if overall[row] < 0.5:
+                which = f"Volume {row} of " if image.n_maps > 1 else ""
+                raise InputError(
+                    f"{which}{image.name} covers only {overall[row]:.0%} of the atlas; the rest "
+                    "is 0, NaN or outside the image. Use unthresholded maps in the atlas's space, "
+                    "or give the part of the brain that was scanned as --mask."
+                )
+        arrays = dict(zip(_ARRAYS, (values, coverage, overall), strict=True))
+        return Bundle(arrays, {"notes": image.notes, "map_names": list(image.map_names)})
+
+
+def _each(
+    sources: Sequence[Source], read: Callable[[Source], Bundle | InputError]
+) -> Iterator[Bundle | InputError]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(min(cores or 1, _THREADS)) as pool:
+        for start in range(0, len(sources), _BATCH):
+            yield from pool.map(read, sources[start : start + _BATCH])
+
+
+def _check_size(n_maps: int, atlas: Atlas) -> None:
+    remedy = "Parcellate fewer maps at a time."
+    check_limit(n_maps, MAX_MAPS, "maps", remedy)
+    check_limit(n_maps * len(atlas.names), MAX_VALUES, "values (maps × regions)", remedy)
+
+
+def _failure_message(failures: list[str], n_good: int) -> str:
+    shown = failures[: 10 if n_good else 1]
+    lines = list(shown)
+    if len(failures) > len(shown):
+        lines.append(f"{len(failures) - len(shown):,} more images failed too.")
+    if n_good:
+        lines.append(f"The other {n_good:,} were read; files among them will not be read again.")
+    return "\n".join(lines)
+
+
+def _gap_notes(values: np.ndarray, coverage: np.ndarray, atlas: Atlas) -> list[str]:
+    missing = np.isnan(values)
+    gaps = {"not measured": missing, "less than half measured": (coverage < 0.5) & ~missing}
+    return [
+        f"Regions {what} in {gap.any(axis=1).sum():,} of {len(gap):,} maps: "
+        f"{listing(np.array(atlas.names)[gap.any(axis=0)])}."
+        for what, gap in gaps.items()
+        if gap.any()
+    ]
