@@ -14,7 +14,7 @@ SPELLINGS = [
     lambda side, area: f"{area}_{side}",
     lambda side, area: f"ctx-{side.lower()}h-{area}".lower(),
     lambda side, area: f"{side.lower()}h.{side}_{area}_ROI",
-    lambda side, area: f"{dict(L='Left', R='Right')[side]} {area}",
+    lambda side, area: f"{'Left' if side == 'L' else 'Right'} {area}",
     lambda side, area: f"{side}_{area}".replace("-", "."),
 ]
 REGIONS = [(side, area) for side in "LR" for area in AREAS]

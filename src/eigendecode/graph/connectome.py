@@ -23,7 +23,7 @@ def clean_connectome(
             break
     labels = range(len(weights)) if names is None else names
     if (holes := (~np.isfinite(weights)).sum(axis=1)).any():
-        worst = [labels[i] for i in np.flatnonzero(holes == holes.max())]
+        worst = [labels[i] for i in np.flatnonzero(holes == holes.max()).tolist()]
         raise InputError(
             f"There are missing or infinite weights in {source}, most of all for regions "
             f"{listing(worst)}. Write 0 where two regions have no link."

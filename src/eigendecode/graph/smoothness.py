@@ -34,8 +34,8 @@ def check_order(maps: np.ndarray, eigenvalues: np.ndarray, eigenvectors: np.ndar
         if swapped < min(ROUGH, given - SWAP_GAIN):
             raise InputError(
                 "The maps and the graph were joined by position, but seem to list the hemispheres "
-                f"in opposite orders: the maps' roughness on the graph falls from {given:.2f} to "
-                f"{swapped:.2f} with the two halves swapped. {_REMEDY}"
+                f"in opposite orders: the maps' roughness on the graph falls from {given:.3f} to "
+                f"{swapped:.3f} with the two halves swapped. {_REMEDY}"
             )
 
 

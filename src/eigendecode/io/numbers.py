@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from eigendecode.errors import InputError
 
+_TEXT = pa.string()
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "."]
 _SPACES = r"[ '’\x{a0}\x{202f}]"
 _NUMBER = re.compile(r"[+\-−]?([.,]?\d[\d.,'’\s]*(e[+\-−]?\d+)?|inf(inity)?)", re.IGNORECASE)
@@ -49,7 +50,7 @@ def parse_columns(columns: Sequence[pa.Array], place: Callable[[int, int], str])
     if all(pa.types.is_floating(c.type) or pa.types.is_integer(c.type) for c in columns):
         stacked = [column.to_numpy(zero_copy_only=False) for column in columns]
         return np.array(stacked, dtype=np.float64).T
-    cells = pa.concat_arrays([column.cast(pa.string()) for column in columns])
+    cells = pa.concat_arrays([c if c.type == _TEXT else c.cast(_TEXT) for c in columns])
     numbers = _cast(cells)
     if numbers is None:
         numbers = _parse_untidy(cells, lambda index: place(index % n_rows, index // n_rows))

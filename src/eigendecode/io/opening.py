@@ -8,6 +8,11 @@ from pathlib import Path
 from eigendecode.errors import InputError
 
 PathLike = str | os.PathLike[str]
+IMAGE_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
+
+
+def is_image_name(path: PathLike) -> bool:
+    return str(path).lower().endswith(IMAGE_SUFFIXES)
 
 
 def existing_file(path: PathLike) -> Path:

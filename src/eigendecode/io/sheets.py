@@ -7,6 +7,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -65,7 +66,8 @@ def as_text(column: pa.Array) -> list[str]:
         cells = column.cast(pa.string()).fill_null("").to_pylist()
     else:
         cells = ["" if cell is None else str(cell) for cell in column.to_pylist()]
-    return [_tidy(cell) for cell in cells]
+    tidy = {cell: _tidy(cell) for cell in set(cells)}
+    return [tidy[cell] for cell in cells]
 
 
 def _tidy(cell: str) -> str:
@@ -144,7 +146,7 @@ def _arrow_blocks(
 
     names = [str(column) for column in range(width)]
     try:
-        with pyarrow.csv.open_csv(
+        reader = pyarrow.csv.open_csv(
             path,
             pyarrow.csv.ReadOptions(
                 column_names=names,
@@ -157,8 +159,11 @@ def _arrow_blocks(
                 delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_uneven
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ) as reader:
-            for batch in reader:
+        )
+        with reader, ThreadPoolExecutor(1) as ahead:  # split the next block while this one is used
+            coming = ahead.submit(next, reader, None)
+            while (batch := coming.result()) is not None:
+                coming = ahead.submit(next, reader, None)
                 yield batch.columns
     except pa.ArrowInvalid as error:
         raise (uneven[0] if uneven else error) from None
@@ -209,7 +214,7 @@ def _open_workbook(path: Path) -> Sheet:
 def _open_parquet(path: Path) -> Sheet:
     from pyarrow.parquet import ParquetFile
 
-    file = ParquetFile(path)
+    file = ParquetFile(path, buffer_size=1 << 16, pre_buffer=False)  # not a whole row group at once
     names, count = file.schema_arrow.names, file.metadata.num_rows
     _check_size(count, len(names), path)
     if nested := [field.name for field in file.schema_arrow if pa.types.is_nested(field.type)]:

@@ -40,7 +40,7 @@ def read_workbook(path: Path) -> list[list[Any]]:
         )
     if not tables:
         return []
-    rows = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
+    rows: list[list[Any]] = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in tables[0].merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:  # such as one subject beside all of their maps
             row[left] = rows[top][left]

@@ -22,9 +22,9 @@ from eigendecode.io.matrices import (
     name_regions,
     square_matrix,
 )
-from eigendecode.io.opening import PathLike
+from eigendecode.io.opening import PathLike, is_image_name
 from eigendecode.io.tables import write_tsv
-from eigendecode.maps.load import is_image, iter_maps
+from eigendecode.maps.load import iter_maps
 from eigendecode.maps.vocabulary import is_covariate, is_sided
 from eigendecode.regions import is_numbering, listing, match_regions, region_key
 
@@ -101,7 +101,7 @@ def group_connectome(
 
 def _runs(paths: list[Path]) -> list[list[Path]]:
     """The files of each run: two for GIFTI hemispheres, or for a .hdr with its .img."""
-    if not any(map(is_image, paths)):
+    if not any(map(is_image_name, paths)):
         return [[path] for path in paths]
     from eigendecode.maps.bids import same_image
 
@@ -119,7 +119,7 @@ def _read_subject(
     source = str(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the files in it, such as {path}/*.npy.")
-    if is_image(path):
+    if is_image_name(path):
         values = next(iter_maps([path, *partner], atlas=atlas, mask=mask)).values
         return _from_series(values.to_numpy(np.float64), tuple(values.columns), source)
     matrix = load_matrix(path, source, square=False)
@@ -178,7 +178,7 @@ def _from_series(series: np.ndarray, names: Labels, source: str) -> _Subject:
     weights = correlation(series)
     flat = ~weights.any(axis=0)
     if flat.any():
-        labels = np.array(names or range(len(flat)))
+        labels = np.array(names or range(len(weights)))
         logger.warning("No signal in %s for regions %s.", source, listing(labels[flat]))
     weights[flat] = weights[:, flat] = np.nan
     return _Subject(weights, names, "series")

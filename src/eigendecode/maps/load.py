@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.opening import PathLike
+from eigendecode.io.opening import PathLike, is_image_name
 from eigendecode.io.sheets import open_sheet
 from eigendecode.io.tables import find_column, name_blanks, read_table
 from eigendecode.maps.columns import Column
@@ -26,7 +26,6 @@ from eigendecode.regions import listing, region_key
 if TYPE_CHECKING:
     from eigendecode.maps.atlas import Atlas
 
-_IMAGE_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
 _CHUNK_VALUES = 2**21
 
 
@@ -74,7 +73,7 @@ def iter_maps(
     def picker_for(header: Sequence[str], name: object) -> RowPicker:
         return RowPicker(header, str(name), columns, where or {}, participants, subject)
 
-    if len(paths) != 1 or Path(paths[0]).is_dir() or is_image(paths[0]):
+    if len(paths) != 1 or Path(paths[0]).is_dir() or is_image_name(paths[0]):
         from eigendecode.maps.image_table import list_images
 
         rows = list_images(paths[0] if len(paths) == 1 else paths)
@@ -95,10 +94,6 @@ def iter_maps(
         yield replace(chunk, atlas=atlas)
 
 
-def is_image(path: PathLike) -> bool:
-    return str(path).lower().endswith(_IMAGE_SUFFIXES)
-
-
 def _path_column(columns: list[Column], regions: Sequence[str]) -> str | None:
     """The column of image paths, unless the table already holds the regions' values."""
     keys = {region_key(name) for name in regions}
@@ -108,7 +103,7 @@ def _path_column(columns: list[Column], regions: Sequence[str]) -> str | None:
     found = [
         name
         for name, column in zip(names, columns, strict=True)
-        if 2 * sum(map(is_image, column.sample)) > len(column.measured)
+        if 2 * sum(map(is_image_name, column.sample)) > len(column.measured)
     ]
     if len(found) > 1 and not find_column(found, "path"):
         raise InputError(
@@ -163,7 +158,7 @@ def _joined(tables: list[MapTable]) -> MapTable:
         return tables[0]
     info = pd.concat([table.info for table in tables])
     first, notes = tables[0], [note for table in tables for note in table.notes]
-    values = np.concatenate([table.values.to_numpy() for table in tables])
+    values = np.concatenate([table.values.to_numpy().T for table in tables], axis=1).T
     frame = pd.DataFrame(values, info.index, first.values.columns, copy=False)
     return replace(first, values=frame, info=info, notes=notes)
 
@@ -183,8 +178,10 @@ def _gaps(values: pd.DataFrame) -> list[str]:
 
 def _checksum(table: MapTable) -> str:
     """Of the content, so that the same maps in another file format or folder give the same sum."""
-    info = table.info.loc[:, [not is_image(cell) for cell in table.info.iloc[0]]]
-    digest = hashlib.sha256(json.dumps([list(table.values), info.to_dict("list")]).encode())
+    info = {
+        n: cells.tolist() for n, cells in table.info.items() if not is_image_name(cells.iloc[0])
+    }
+    digest = hashlib.sha256(json.dumps([list(table.values), info]).encode())
     for region in table.values.to_numpy().T:
-        digest.update(np.ascontiguousarray(region, dtype="<f8"))
+        digest.update(np.ascontiguousarray(region, dtype="<f8").data)
     return digest.hexdigest()

@@ -17,7 +17,8 @@ _ANATOMY = re.compile(
     "accumbens|amygdal|angular|brainstem|calcarin|callos|caudat|cerebel|cingul|collicul|corte?x|"
     "cortic|cune|fissure|frontal|fusiform|gyr[iu]|heschl|hippocamp|insula|lingual|lobe|lobul|"
     "medulla|midbrain|nucleus|occipital|opercul|pallid|parietal|planum|pons$|postcentral|"
-    "precentral|putamen|retrosplen|striat|sulc[iu]|temporal|thalam|vermis"
+    "precentral|putamen|retrosplen|striat|sulc[iu]|temporal|thalam|vermis|"
+    "sinus|ventricle|fornix|isthmus"
 )
 _SIDE = re.compile(r"(^|[\s_.-])(?P<side>l|lh|left|r|rh|right)($|[\s_.-])", re.IGNORECASE)
 
