@@ -45,7 +45,7 @@ def cross_validate():
                 rows.append((fold, seed, len(frequencies), " ".join(map(str, frequencies))))
         fits = pd.DataFrame(rows, columns=["fold", "seed", "n_frequencies", "frequencies"]).assign(
             dataset="data", graph="main", role="decoder", model="linear", selection="prune",
-            offset=0, depth=None, width=None, val_accuracy=0.5, chosen=True,
+            offset=0, depth=None, width=None, val_accuracy=0.5, chosen=True, candidate=True,
         )  # fmt: skip
         graphs = {"main": simulation.graph}
         given = {"subjects": subjects, "groups": None, "fold_graphs": fold_graphs} | fields

@@ -131,3 +131,23 @@ def test_ties_and_failed_permutations_count_against_the_result(cross_validate):
     tie = chosen_row(findings)["test_balanced_accuracy"]
     null = [0.25] * 7 + [tie, np.nan]
     assert chosen_row(replace(findings, permutations=null))["p_value"] == pytest.approx(3 / 10)
+
+
+def test_the_best_k_is_picked_on_validation_scores_even_when_it_tests_worse(cross_validate):
+    whole, good, poor = (
+        cross_validate(DATA, kept, seeds=(0, 1)) for kept in (range(24), DATA.planted, [0])
+    )
+    findings = joined(joined(good, whole, selection="all"), poor, val_accuracy=0.9)
+    (row,) = evidence_tables([findings])["gains"].to_dict("records")
+    baseline = chosen_row(whole)["test_accuracy"]
+    assert (row["n_frequencies"], row["baseline_accuracy"]) == ("1", pytest.approx(baseline))
+    assert row["gain"] == pytest.approx(chosen_row(poor)["test_accuracy"] - baseline)
+    assert row["gain_low"] < row["gain_seed_low"] == pytest.approx(row["gain"])
+
+
+def test_without_ablations_frequencies_are_untested_and_not_uninformative(cross_validate):
+    findings = cross_validate(DATA, DATA.planted)
+    bare = {index: replace(held, ablation=None) for index, held in findings.outcomes.items()}
+    tables = evidence_tables([replace(findings, outcomes=bare)])
+    assert tables["frequencies"]["informative"].isna().all()
+    assert tables["class_patterns"].empty and tables["class_frequencies"].empty

@@ -22,15 +22,18 @@ class _Effects:
 
 def frequency_tables(findings: Findings, z_maps: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row per graph and frequency, and a row per class and kept frequency."""
-    overall, by_class = [], []
+    ablated = any(held.ablation for held in findings.outcomes_of(findings.chosen))
+    overall, by_class = {}, {}
     for name in findings.graphs:
         effects = _effects(findings, name)
         table = _describe(findings, name, z_maps).join(_test(findings, effects))
-        verdict = table["p_value"] < 0.05 if findings.has_intervals else None
+        verdict = table["p_value"] < 0.05 if ablated and findings.has_intervals else None
         table["informative"] = pd.Series(verdict, table.index, dtype="boolean")
-        overall.append(table.reset_index(names="frequency").assign(graph=name))
-        by_class.append(_reliance(findings, effects).assign(graph=name))
-    return pd.concat(overall, ignore_index=True), pd.concat(by_class, ignore_index=True)
+        overall[name], by_class[name] = table, _reliance(findings, effects)
+    return (
+        pd.concat(overall, names=["graph", "frequency"]).reset_index(),
+        pd.concat(by_class, names=["graph"]).reset_index("graph"),
+    )
 
 
 def _describe(findings: Findings, name: str, z_maps: pd.DataFrame) -> pd.DataFrame:
@@ -47,7 +50,7 @@ def _describe(findings: Findings, name: str, z_maps: pd.DataFrame) -> pd.DataFra
             "kept_shuffled": _kept_shuffled(findings, name, own) / len(chosen),
             "identifiable": ~np.isin(every, list(graph.unidentifiable)),
             "neighbor_cosine": neighbor_cosines(graph),
-            "matched": np.mean([np.isin(every, match) for match in matches] or [1.0], axis=0),
+            "matched": np.mean([np.isin(every, match) for match in matches or [every]], axis=0),
         }
     )
 

@@ -125,5 +125,5 @@ def _classifier(name: str, labels: np.ndarray, seed: int) -> Any:
         n_classes = len(np.unique(labels))
         return LinearDiscriminantAnalysis(solver="lsqr", priors=np.full(n_classes, 1 / n_classes))
     if name == "svm":
-        return LinearSVC(class_weight="balanced", tol=1e-2, random_state=seed)
+        return LinearSVC(class_weight="balanced", dual=True, tol=0.1, random_state=seed)
     return LogisticRegression(class_weight="balanced", max_iter=300, warm_start=True)

@@ -42,7 +42,8 @@ def kept_masks(findings: Findings, graph: str, fits: pd.DataFrame) -> np.ndarray
 
 def stability_tables(findings: Findings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """How often each frequency is kept (if ever), and each setting's mean IoU."""
-    counts, ious = [], {}
+    counts = []
+    ious: dict[tuple[str, str, int], dict[str, object]] = {}
     for own in _selections(findings):
         shares = own.masks.mean(axis=0)
         counts += [

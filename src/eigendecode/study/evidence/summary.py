@@ -1,6 +1,6 @@
 """Each setting's scores, and paired differences between settings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +26,7 @@ def summary_table(findings: Findings) -> pd.DataFrame:
         values = chosen[name].unique()
         textual = name in ("graph", "model", "selection")
         procedure[name] = values[0] if len(values) == 1 else "auto" if textual else None
-    planned = len(findings.fits[["fold", "seed"]].drop_duplicates())
+    planned = len(findings.fits[findings.fits["candidate"]].drop_duplicates(["fold", "seed"]))
     rows = [
         procedure | _scores(findings, chosen, planned) | {"p_value": _permutation_p(findings)},
         *(setting | _scores(findings, fits, len(fits)) for setting, fits in _settings(findings)),
@@ -78,6 +78,15 @@ def with_interval(name: str, mean: Estimate, share: bool = False) -> Row:
     return {name: mean.value[()], f"{name}_low": low[()], f"{name}_high": high[()]}
 
 
+def seed_interval(
+    fits: pd.DataFrame, per_map: Callable[[pd.DataFrame], np.ndarray]
+) -> tuple[float, float]:
+    """Student's interval over seeds. It shows the noise of training and says nothing of people."""
+    means = np.array([np.nanmean(per_map(run)) for _, run in fits.groupby("seed")])
+    low, high = estimate(means, np.arange(len(means)), cross_validated=False).interval()
+    return float(low), float(high)
+
+
 def _settings(findings: Findings) -> Iterator[tuple[Row, pd.DataFrame]]:
     for key, fits in findings.fits.groupby(SETTING, dropna=False, sort=False):
         values = (None if pd.isna(value) else value for value in key)
@@ -113,9 +122,7 @@ def _scores(findings: Findings, fits: pd.DataFrame, planned: int) -> Row:
     fits = findings.finished(fits)
     correct = findings.correct(fits)
     accuracy = findings.mean(correct, findings.folds >= 0)
-    by_seed = [np.nanmean(findings.correct(run)) for _, run in fits.groupby("seed")] or [np.nan]
-    seeds = estimate(np.array(by_seed), np.arange(len(by_seed)), cross_validated=False)
-    low, high = np.clip(seeds.interval(), 0, 1)
+    low, high = np.clip(seed_interval(fits, findings.correct), 0, 1)
     return {
         "fits": planned,
         "failed": planned - len(fits),
@@ -145,7 +152,7 @@ def _auc(findings: Findings, fits: pd.DataFrame) -> Estimate:
 def _permutation_p(findings: Findings) -> float:
     """(b + 1) / (n + 1). A permutation that failed counts against the result."""
     null, chosen = np.asarray(findings.permutations, dtype=float), findings.chosen
-    first_run = chosen[chosen["seed"] == findings.fits["seed"].min()]
+    first_run = chosen[chosen["seed"] == chosen["seed"].min()]
     observed = findings.mean(findings.correct(first_run)).value
     if not len(null) or np.isnan(observed):
         return np.nan

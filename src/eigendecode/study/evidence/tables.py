@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from eigendecode.study.evidence import classes, frequencies, stability, summary
+from eigendecode.study.evidence import classes, frequencies, gains, stability, summary
 from eigendecode.study.evidence.findings import Findings
 
 
 def evidence_tables(datasets: Sequence[Findings]) -> dict[str, pd.DataFrame]:
-    """The tables of every data set, joined. Without a chosen fit there is only the summary."""
+    """The tables of every data set, joined. Without a chosen fit there are only the scores."""
     parts: dict[str, list[pd.DataFrame]] = {}
     for findings in datasets:
         for name, table in _tables_of(findings).items():
-            first = ["dataset", *(["graph"] if "graph" in table and name != "comparisons" else [])]
-            table = table.assign(dataset=findings.name)
-            parts.setdefault(name, []).append(table[[*first, *table.columns.drop(first)]])
+            named = table.assign(dataset=findings.name)
+            parts.setdefault(name, []).append(named[["dataset", *named.columns.drop("dataset")]])
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
     return tables | {"iou": stability.iou_table(datasets)}
 
@@ -61,7 +60,7 @@ def evidence_notes(findings: Findings) -> list[str]:
 
 
 def _tables_of(findings: Findings) -> dict[str, pd.DataFrame]:
-    tables = {"summary": summary.summary_table(findings)}
+    tables = {"summary": summary.summary_table(findings), "gains": gains.gain_table(findings)}
     if findings.chosen.empty:
         return tables
     maps = findings.maps
