@@ -107,6 +107,24 @@ def test_names_come_from_a_row_a_column_or_a_table_in_label_order(tmp_path, text
     assert read_region_names(tmp_path / "names.txt") == ("Area 1", "Area 2", "NA area")
 
 
+def test_a_v73_mat_file_gives_a_sparse_matrix_and_its_cell_array_of_names(tmp_path):
+    save_mat73(tmp_path / "v73.mat")
+    sparse = scipy.sparse.csc_array(WEIGHTS)
+    with h5py.File(tmp_path / "v73.mat", "r+") as file:
+        matrix = file.create_group("W")
+        matrix.attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=np.uint64(6))
+        matrix.update(data=sparse.data, ir=np.uint64(sparse.indices), jc=np.uint64(sparse.indptr))
+        cells = file.create_dataset("rois", (6, 1), h5py.ref_dtype)
+        cells.attrs["MATLAB_class"] = np.bytes_("cell")
+        for row, name in enumerate(NAMES):
+            text = file.create_dataset(f"#refs#/{row}", data=np.uint16([[ord(c)] for c in name]))
+            text.attrs.update(MATLAB_class=np.bytes_("char"), MATLAB_int_decode=2)
+            cells[row, 0] = text.ref
+    graph = BrainGraph.from_connectome(tmp_path / "v73.mat", k=2)
+    assert graph.regions == NAMES
+    np.testing.assert_allclose(graph.connectome, WEIGHTS)
+
+
 def test_a_mat_file_with_two_square_matrices_lists_them(tmp_path):
     scipy.io.savemat(tmp_path / "two.mat", {"counts": np.ones((9, 9)), "lengths": WEIGHTS})
     with pytest.raises(InputError, match=r"counts \(9×9 double\), lengths \(6×6 double\)"):
