@@ -1,0 +1,195 @@
+"""Where regions lie, as far as that is known, and the best picture of a pattern that this allows."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from eigendecode.errors import InputError
+from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
+from eigendecode.maps.atlas import Atlas, load_atlas
+from eigendecode.regions import joins_by_name, match_regions, names_of, region_key
+from eigendecode.report import style
+from eigendecode.report.cortex import Cortex, load_mesh
+from eigendecode.report.dataset import Dataset
+from eigendecode.report.glass import Centres, GlassBrain
+
+logger = logging.getLogger(__name__)
+Paths = Sequence[str | os.PathLike[str]]
+BY_POSITION = (
+    "The regions or the atlas have no names, so the two were joined by position. The pictures are "
+    "right only if both list the regions in the same order."
+)
+
+
+class Anatomy:
+    """Draws patterns over the regions that index `basis`, joined to the atlas by name."""
+
+    def __init__(
+        self,
+        basis: pd.DataFrame,
+        atlas: Atlas | None = None,
+        mesh: Bundle | None = None,
+        table: pd.DataFrame | None = None,
+    ) -> None:
+        self.atlas, self.by_position = atlas, False
+        self.lacks_mesh = atlas is not None and atlas.kind == "surface" and mesh is None
+        own = names_of(basis.T)
+        table = table if atlas is None else atlas.table
+        if table is None:
+            self.table = pd.DataFrame(index=[str(name) for name in basis.index])
+        else:
+            self.by_position = not joins_by_name(own, list(table["name"]))
+            self.table = _join(table.set_index("name"), own, len(basis), self.by_position)
+        self.regions = [str(name) for name in basis.index]
+        self.view: GlassBrain | Cortex | Centres | Bars
+        if atlas is not None and atlas.kind != "surface":
+            self.view = GlassBrain(atlas)
+        elif atlas is not None and mesh is not None:
+            self.view = Cortex(atlas, mesh)
+        elif self.table.reindex(columns=list("xyz")).notna().all(axis=None):
+            self.view = Centres(self.table[list("xyz")])
+        else:
+            self.view = Bars(self.networks)
+
+    @classmethod
+    def of(cls, data: Dataset, atlas: Atlas | None = None, mesh: Bundle | None = None) -> Self:
+        """The anatomy stored in the folder, unless another `atlas` or `mesh` is given."""
+        if atlas is None and (path := _stored(data, "atlas")).exists():
+            atlas = Atlas.from_bundle(read_bundle(path, "atlas"))
+        if mesh is None and (path := _stored(data, "mesh")).exists():
+            mesh = read_bundle(path, "mesh")
+        atlas = atlas or data.results.atlas(data.name)
+        return cls(data.eigenvectors, atlas, mesh, data.results.regions(data.name))
+
+    @property
+    def networks(self) -> pd.Series | None:
+        known = self.table.get("network", pd.Series(dtype=str)).replace("", None)
+        return known.fillna("No network") if known.notna().any() else None
+
+    def named(self, values: pd.Series) -> pd.Series:
+        """`values` under the atlas's names. Class patterns come in the order of the maps."""
+        names = [str(name) for name in values.index]
+        if names != self.regions and joins_by_name(names_of(values.to_frame().T), self.regions):
+            sides = {"have_from": "the maps", "want_from": "the graph"}
+            values = values.iloc[match_regions(names, self.regions, **sides)]
+        return pd.Series(values.to_numpy(float), self.table.index, name=values.name)
+
+    def draw(self, ax: Axes, values: pd.Series, unit: str = "") -> None:
+        """One pattern, on a colour scale that is the same either side of zero."""
+        values = self.named(values)
+        limit = values.abs().max() or 1
+        norm = Normalize(-limit, limit)
+        on_atlas = isinstance(self.view, GlassBrain | Cortex)
+        self.view.draw(ax, self._filled(values) if on_atlas else values, norm)
+        if isinstance(self.view, Bars):
+            ax.set_ylabel(unit)
+            return
+        ax.set_axis_off()
+        ax.set_aspect("equal")
+        bar = style.colour_bar(ax, ScalarMappable(norm, style.DIVERGING), unit)
+        bar.set_ticks([-limit, 0, limit], labels=[f"−{limit:.2g}", "0", f"{limit:.2g}"])
+
+    def paint(self, values: pd.Series) -> Any:
+        """A NIfTI or CIFTI image on the atlas's own grid, or None without an atlas."""
+        return self.atlas and self.atlas.paint(self._filled(self.named(values)))
+
+    def _filled(self, values: pd.Series) -> pd.Series:
+        return values.reindex(self.atlas.names if self.atlas else None, fill_value=0)
+
+    def describe(self, values: pd.Series) -> pd.DataFrame:
+        """A row per region: its name, its value, and its network if known."""
+        table = self.named(values).rename_axis("region").reset_index(name="value")
+        return table if self.networks is None else table.assign(network=self.networks.to_numpy())
+
+
+class Bars:
+    """With no picture of the brain: a bar per region, grouped by network if there are any."""
+
+    aspect = 0.4
+
+    def __init__(self, networks: pd.Series | None) -> None:
+        self.networks = networks
+
+    def draw(self, ax: Axes, values: pd.Series, norm: Normalize) -> None:
+        ax.set_xlabel("Regions, in the order of the graph")
+        if self.networks is not None:
+            networks = self.networks.sort_values(kind="stable")
+            values = values[networks.index]
+            starts = np.flatnonzero(~networks.duplicated())
+            ax.set_xticks(starts[1:] - 0.5, [""] * (len(starts) - 1))
+            ax.grid(axis="x", color=style.FAINT)
+            if len(starts) <= 8:
+                middles = (starts + np.append(starts[1:], len(values)) - 1) / 2
+                names = [
+                    name.replace(" ", "\n", 1) for name in style.literals(networks.iloc[starts], 20)
+                ]
+                ax.set_xticks(middles, names, minor=True, fontsize=7, rotation=25)
+            ax.tick_params(axis="x", which="both", length=0)
+            ax.set_xlabel("Regions, grouped by network" * (len(starts) > 8))
+        edges = np.arange(len(values) + 1) - 0.5
+        for part, shade in ((values.clip(lower=0), 0.88), (values.clip(upper=0), 0.12)):
+            ax.stairs(part, edges, fill=True, color=style.DIVERGING(shade))
+        ax.set(xlim=edges[[0, -1]], ylim=(norm.vmin, norm.vmax))
+
+
+def read_anatomy(
+    atlas: Any, regions: Any, mesh: Paths | None
+) -> tuple[Atlas | None, Bundle | None]:
+    """The atlas and mesh that a user names."""
+    from eigendecode.datasets.named import resolve
+
+    if regions is not None and not atlas:
+        raise InputError("--regions names the labels of an atlas. Give --atlas too.")
+    if atlas and not isinstance(atlas, Atlas):
+        paths = [atlas] if isinstance(atlas, str | os.PathLike) else atlas
+        atlas = load_atlas([resolve(path, "atlas") for path in paths], regions)
+    return atlas or None, load_mesh(mesh) if mesh else None
+
+
+def attach(datasets: Sequence[Dataset], atlas: Atlas | None, mesh: Bundle | None) -> None:
+    """Copy an atlas or a mesh into the folder, for each data set that it fits."""
+    refusals = []
+    for data in datasets:
+        try:
+            anatomy = Anatomy.of(data, atlas, mesh)
+            if mesh is not None and not isinstance(anatomy.view, Cortex):
+                raise InputError("A mesh needs a surface atlas (CIFTI or GIFTI). Give --atlas too.")
+        except InputError as error:
+            refusals.append(error)
+            continue
+        if anatomy.by_position:
+            logger.warning(BY_POSITION)
+        for kind, bundle in (("atlas", atlas and atlas.to_bundle()), ("mesh", mesh)):
+            if bundle is not None:
+                write_bundle(_stored(data, kind), bundle, kind)
+    if len(refusals) == len(datasets):
+        raise refusals[0]
+
+
+def _stored(data: Dataset, kind: str) -> Path:
+    return data.results.folder / "anatomy" / data.name / f"{kind}.safetensors"
+
+
+def _join(
+    table: pd.DataFrame, names: Sequence[str] | None, count: int, by_position: bool
+) -> pd.DataFrame:
+    """The atlas's row for each of `names`. The atlas may have more regions than the maps."""
+    if names is None or by_position:
+        if len(table) != count:
+            raise InputError(
+                f"The maps have {count} regions and the atlas {len(table)}, and one of them has no "
+                "names to join by. Give the atlas that made the maps, with --regions for its names."
+            )
+        return table
+    keys = {region_key(name) for name in names}
+    table = table[[region_key(name) in keys for name in table.index]]
+    sides = {"have_from": "the atlas", "want_from": "the results"}
+    return table.iloc[match_regions(list(table.index), names, **sides)]

@@ -1,0 +1,230 @@
+"""The opening of the report: what the tables say, in plain sentences."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from eigendecode.report import words
+from eigendecode.report.dataset import Dataset, rows
+
+SCORE = "test_balanced_accuracy"
+ALPHA = 0.05
+CLEAR_IOU_GAP = 0.15  # under this, kept sets count as hardly more stable than with shuffled labels
+
+
+@dataclass
+class Finding:
+    claim: str
+    detail: str = ""
+
+
+def answer(data: Dataset) -> list[Finding]:
+    if pd.isna(data.score[SCORE]):
+        return [Finding("There is no result.", "No decoder finished; the errors are listed below.")]
+    parts = (_accuracy, _planted, _size, _informative, _stability, _controls, _rivals, _confounds)
+    return [finding for part in parts if (finding := part(data))]
+
+
+def decodes(data: Dataset) -> bool | None:
+    """Whether the score is above chance by every test at hand; None if there is no test."""
+    score, verdicts = data.score, []
+    if not score[SCORE] > score["chance"]:
+        return False
+    if pd.notna(score[f"{SCORE}_low"]):
+        verdicts.append(score[f"{SCORE}_low"] > score["chance"])
+    if pd.notna(score["p_value"]) and 1 / (data.results.settings.permutations + 1) <= ALPHA:
+        verdicts.append(score["p_value"] <= ALPHA)
+    return all(verdicts) if verdicts else None
+
+
+def _accuracy(data: Dataset) -> Finding:
+    score = data.score
+    where = "unseen subjects" if data.facts.subjects else "held-out maps"
+    claim = {
+        True: f"The labels decode above chance in {where}.",
+        False: f"The labels do not decode clearly above chance in {where}.",
+        None: "The score is above chance, but this could not be tested.",
+    }[decodes(data)]
+    bounds = words.interval(score, SCORE)
+    detail = (
+        f"Balanced accuracy is {words.percent(score[SCORE])}"
+        + (f" (95% interval {bounds})" if bounds else "")
+        + f", where guessing gives {words.percent(score['chance'])}."
+    )
+    if pd.notna(score["test_auc"]):
+        detail += f" The AUC is {words.estimate(score, 'test_auc', words.decimal)}."
+    if pd.notna(score["p_value"]):
+        tried = words.count(data.results.settings.permutations, "permutation")
+        detail += f" A test with {tried} gives {words.p_value(score['p_value'])}."
+    if not bounds:
+        detail += " An interval needs subject ids and at least two held-out subjects."
+    if decodes(data) is False:
+        detail += " Do not interpret the frequencies and patterns below."
+    return Finding(claim, detail)
+
+
+def _planted(data: Dataset) -> Finding | None:
+    planted = sorted({f for own in data.results.planted.values() for f in own})
+    if not planted or data.frequencies.empty:
+        return None
+    found = [frequency for frequency in planted if frequency in data.kept]
+    detail = f"The simulation planted {words.series(planted)}."
+    if missed := [frequency for frequency in planted if frequency not in found]:
+        detail += f" The decoder missed {words.series(missed)}."
+    if others := len(data.kept) - len(found):
+        detail += f" The decoder also kept {words.count(others, 'other')}."
+    if false := [frequency for frequency in data.informative if frequency not in planted]:
+        detail += f" Called informative but not planted: {words.series(false)}."
+    return Finding(f"{len(found)} of {len(planted)} planted frequencies were kept.", detail)
+
+
+def size_range(data: Dataset) -> str:
+    low, high = data.choices["n_frequencies"].agg(["min", "max"]).astype(int)
+    return f"{low}" if low == high else f"{low} to {high}"
+
+
+def _size(data: Dataset) -> Finding:
+    total, sizes = data.facts.regions, data.choices["n_frequencies"]
+    models = words.series((words.MODELS[m] for m in data.choices["model"].unique()), last="or")
+    smaller = data.decoders["n_frequencies"].nunique() > 1
+    whole = rows(data.decoders, graph=data.graph_name, model=data.model, selection="all")
+    if sizes.min() == total:
+        claim = f"The decoder uses all {total} frequencies."
+        detail = "No smaller set that was tried did as well in validation." if smaller else ""
+    else:
+        claim = f"The decoder uses {size_range(data)} of the {total} frequencies."
+        detail = "Each fold chose its number in validation." if smaller else ""
+    detail = f"{detail or 'No other number was tried.'} The model is the {models}."
+    few = rows(data.pruned, n_frequencies=data.telling_k, model=data.model)
+    if len(few) == len(whole) == 1 and pd.notna([*few[SCORE], *whole[SCORE]]).all():
+        detail += (
+            f" Pruned to {data.telling_k} frequencies, the {words.MODELS[data.model]} scores "
+            f"{words.percent(few[SCORE].item())}, against {words.percent(whole[SCORE].item())} "
+            "with all."
+        )
+    return Finding(claim, detail)
+
+
+def _informative(data: Dataset) -> Finding:
+    if not data.tested:
+        reason = "The test needs subject ids and at least two held-out subjects."
+        reason = reason if data.results.settings.ablation else "The study switched that test off."
+        return Finding("No frequency was tested for being informative.", reason)
+    test = "hurts decoding in unseen subjects, corrected for the number tested"
+    if not data.informative:
+        spare = " The information may be spread over many." if decodes(data) else ""
+        return Finding("No single frequency is informative.", f"No removal clearly {test}.{spare}")
+    found = data.informative
+    claim = words.count(len(found), "frequency is", "frequencies are") + " informative"
+    if len(found) == 1:
+        return Finding(f"{claim}: number {found[0]}.", f"Removing it {test}.")
+    return Finding(
+        f"{claim}.", f"Strongest first: {words.series(found, 10)}. Removing each {test}."
+    )
+
+
+def _stability(data: Dataset) -> Finding | None:
+    table = data.of_model(data.table("stability", graph=data.graph_name))
+    table = rows(table, n_frequencies=data.telling_k)
+    if table.empty or pd.isna((row := table.iloc[0])["iou"]):
+        needs = "It takes several folds or runs."
+        return None if data.pruned.empty else Finding("Stability was not measured.", needs)
+    detail = f"At K = {data.telling_k}, kept sets overlap between fits with IoU {row['iou']:.2f}"
+    chance = f"{row['iou_chance']:.2f} for random sets."
+    if pd.isna(row["iou_shuffled"]):
+        claim = "Stability was not compared with shuffled labels."
+        return Finding(claim, f"{detail}, against {chance}")
+    detail += f", against {row['iou_shuffled']:.2f} with shuffled labels and {chance}"
+    gap = row["iou"] - row["iou_shuffled"]
+    if gap >= CLEAR_IOU_GAP:
+        return Finding("The selection is more stable than with shuffled labels.", detail)
+    claim = (
+        f"The selection is {'hardly' if gap > 0 else 'no'} more stable than with shuffled labels."
+    )
+    return Finding(claim, f"{detail} Being kept is weak evidence by itself.")
+
+
+def _controls(data: Dataset) -> Finding:
+    table = data.of_model(data.table("comparisons", comparison="control", graph=data.graph_name))
+    if table.empty:
+        return Finding("The graph was not compared with controls.", "It may or may not matter.")
+    pruned = rows(table, selection="prune")
+    table = pruned if len(pruned) else table
+    details, won, lost = [], [], []
+    for against, own in table.sort_values("n_frequencies").groupby("against"):
+        name = words.CONTROL_PHRASES[str(against)]
+        clear = own[own["p_value_corrected"] < ALPHA]
+        wins, losses = clear[clear["difference"] > 0], clear[clear["difference"] < 0]
+        parts = [
+            _gap(word, part) for word, part in (("worse", losses), ("better", wins)) if len(part)
+        ]
+        if own["p_value_corrected"].isna().all():
+            bounds = own["difference"].agg(["min", "max"]).map(words.points).unique()
+            parts = [f"{' to '.join(bounds)} points"]
+        details.append(f"Against {name}: {'; '.join(parts) or 'no clear difference'}.")
+        if against != "variance":  # that one tests the selection, not the graph
+            won += [name] * bool(len(wins))
+            lost += [name] * bool(len(losses))
+    if table["p_value_corrected"].isna().all():
+        claim = "The graph could not be tested against the controls."
+    elif lost:
+        claim = f"The graph loses to {words.series(lost)}"
+        claim += " at some K." if set(lost) & set(won) else "."
+    elif won:
+        others = [
+            words.CONTROL_PHRASES[name]
+            for name in ("pca", "shuffled")
+            if name in set(table["against"])
+        ]
+        others = [name for name in others if name not in won]
+        claim = f"The graph beats {words.series(won)}"
+        claim += f", but not {others[0]}." if others else "."
+    else:
+        claim = "The graph does not clearly beat the controls."
+    return Finding(claim, " ".join(details))
+
+
+def _gap(word: str, table: pd.DataFrame) -> str:
+    sizes = table["n_frequencies"].astype(int).unique()
+    by = (
+        f"by {'up to ' if len(table) > 1 else ''}{100 * table['difference'].abs().max():.1f} points"
+    )
+    return f"{word} at K = {words.series(sizes)}, {by}"
+
+
+def _rivals(data: Dataset) -> Finding | None:
+    table = data.table("comparisons", comparison="rival")
+    table = table if table.empty else table[table["against"] != "confounds"]
+    if table.empty:
+        return None
+    row = table.sort_values("difference").iloc[0]
+    name, rival = (
+        words.RIVALS[row["against"]],
+        data.table("summary", role="rival", model=row["against"]),
+    )
+    if row["p_value_corrected"] < ALPHA:
+        claim = "The decoder beats" if row["difference"] > 0 else "The decoder loses to"
+        claim += " the best standard classifier."
+    elif pd.isna(row["p_value_corrected"]):
+        claim = "The decoder could not be tested against standard classifiers."
+    else:
+        claim = "The decoder is not clearly different from the best standard classifier."
+    bounds = words.interval(row, "difference", words.points)
+    return Finding(
+        claim,
+        f"The best, {name} on all regions, scores {words.percent(rival[SCORE].iloc[0])}. The "
+        f"decoder's difference from it is {words.points(row['difference'])} points"
+        + (f" (95% interval {bounds})." if bounds else "."),
+    )
+
+
+def _confounds(data: Dataset) -> Finding | None:
+    table = data.table("summary", role="rival", model="confounds")
+    if table.empty or pd.isna((row := table.iloc[0])[SCORE]):
+        return None
+    above = row[f"{SCORE}_low"] > row["chance"]
+    return Finding(
+        "The confounds alone decode above chance." if above else "Confounds were removed.",
+        f"Decoding from {words.series(data.source.confounds)} alone scores "
+        f"{words.estimate(row, SCORE)}. Their linear effects were regressed out of the maps.",
+    )

@@ -1,0 +1,122 @@
+"""Every chart of the report: its words, where its numbers come from and what draws them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from eigendecode.report import curves, scores, selection, style
+from eigendecode.report.dataset import Dataset
+
+WIDTH, HEIGHT = 5.2, 3.9  # inches: two side by side on a page, and legible alone on a phone
+CELL = 0.23  # of a matrix
+
+
+def _matrix_size(labels: pd.Series, n_columns: int) -> tuple[float, float]:
+    """Cells keep their size, so the figure grows with the classes and their names."""
+    names = style.literals(labels.unique())
+    n_rows, n_columns = (min(count, style.MOST_NAMES) for count in (len(names), n_columns))
+    margin = 1.6 + 0.072 * max(map(len, names))
+    return max(WIDTH, margin + max(2.6, CELL * n_columns)), max(3.2, 0.7 + CELL * n_rows)
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    numbers: Callable[[Dataset], pd.DataFrame]  # empty where the study has none
+    draw: Callable[[Axes, pd.DataFrame], None]
+    caption: str
+    size: Callable[[pd.DataFrame], tuple[float, float]] = lambda _: (WIDTH, HEIGHT)
+
+    def figure(self, numbers: pd.DataFrame) -> Figure:
+        figure = Figure(figsize=self.size(numbers), layout="compressed")
+        self.draw(figure.add_subplot(), numbers)
+        return figure
+
+
+# In a caption, {intervals} says what the intervals are, and {model} names the model shown.
+CHARTS = {
+    "accuracy": Chart(
+        "Accuracy by number of frequencies",
+        curves.accuracy_numbers,
+        curves.draw_curves,
+        "Held-out maps. Pruning picks the frequencies; a band takes the lowest. {intervals}",
+    ),
+    "controls": Chart(
+        "Does the graph matter?",
+        curves.control_numbers,
+        curves.draw_curves,
+        "The same model and K on the graph and on each control. {intervals}",
+    ),
+    "comparisons": Chart(
+        "Paired differences",
+        scores.comparison_numbers,
+        scores.draw_comparisons,
+        "Each pair is scored on the same maps; right of zero, the first did better. A filled dot "
+        "is clear after Holm's correction. {intervals}",
+    ),
+    "offsets": Chart(
+        "Accuracy by band offset",
+        curves.offset_numbers,
+        partial(curves.draw_curves, x="offset"),
+        "A band of fixed width, moved from smooth to rough patterns. {intervals}",
+    ),
+    "subjects": Chart(
+        "Accuracy by subject",
+        scores.subject_numbers,
+        scores.draw_subjects,
+        "Each subject is scored by a decoder that never saw their maps.",
+    ),
+    "importance": Chart(
+        "What each frequency is worth",
+        selection.importance_numbers,
+        selection.draw_importance,
+        "How far the true class's log-probability falls, relative to the mean of the classes, when "
+        "one frequency is removed from held-out maps. At most 24 are drawn. {intervals}",
+    ),
+    "kept": Chart(
+        "How often each frequency is kept",
+        selection.kept_numbers,
+        selection.draw_kept,
+        "Pruning of the {model}. A bar of full height was kept in every fit. A frequency that is "
+        "also kept with shuffled labels was not kept for the labels alone.",
+    ),
+    "stability": Chart(
+        "Stability of the kept sets",
+        selection.stability_numbers,
+        selection.draw_stability,
+        "Intersection over union (IoU) between fits: 1 for equal sets, 0 for sets with nothing in "
+        "common. Only the gap above shuffled labels is due to the labels.",
+    ),
+    "spectrum": Chart(
+        "The graph's spectrum and the maps' energy",
+        selection.spectrum_numbers,
+        selection.draw_spectrum,
+        "Low frequencies are smooth over the graph. Energy is a frequency's share of the variance "
+        "of the z-scored maps, whatever their labels.",
+    ),
+    "confusion": Chart(
+        "Confusion matrix",
+        scores.confusion_numbers,
+        scores.draw_confusion,
+        "Percent of each class's held-out maps. Columns carry the numbers of the rows.",
+        lambda numbers: _matrix_size(numbers["predicted"], numbers["predicted"].nunique()),
+    ),
+    "reliance": Chart(
+        "The frequencies that each class relies on",
+        selection.reliance_numbers,
+        selection.draw_reliance,
+        "The margin that a class's held-out maps lose without each of the leading frequencies. A "
+        "frame marks the class's first. A dot marks an uncorrected 95% interval above zero.",
+        lambda numbers: _matrix_size(numbers["label"], len(selection.reliance_columns(numbers))),
+    ),
+    "training": Chart(
+        "Training curves",
+        scores.training_numbers,
+        scores.draw_training,
+        "A line for each fold's chosen fit, in the first run.",
+    ),
+}

@@ -1,0 +1,81 @@
+"""The files beside the page: figures as SVG with their numbers, and patterns as brain images."""
+
+import re
+import unicodedata
+from base64 import b64encode
+from dataclasses import dataclass
+from io import BytesIO, StringIO
+from pathlib import Path
+
+import nibabel
+import pandas as pd
+from isal import igzip
+from matplotlib.figure import Figure
+
+from eigendecode.io.atomic import atomic_path
+from eigendecode.io.tables import write_tsv
+
+_LISTING = "figures/.written"
+
+
+@dataclass
+class Picture:
+    """A saved figure as the page shows it."""
+
+    source: str  # a data URI, so that the page can be sent alone
+    width: int
+    height: int
+    links: dict[str, str]
+
+
+@dataclass
+class Exhibit:
+    title: str
+    caption: str
+    picture: Picture
+
+
+def slug(text: str, number: int) -> str:
+    """A file name for users' text. The number keeps names apart that differ only in signs."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return "-".join([f"{number:02}", *re.findall(r"[A-Za-z0-9]+", plain)])[:60]
+
+
+class Files:
+    """Writes under one results folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.written: set[str] = set()
+
+    def write(self, name: str, content: bytes) -> str:
+        with atomic_path(self.folder / name) as partial:
+            partial.write_bytes(content)
+        self.written.add(name)
+        return name
+
+    def table(self, name: str, numbers: pd.DataFrame) -> str:
+        write_tsv(numbers, text := StringIO())
+        return self.write(f"{name}.tsv", text.getvalue().encode())
+
+    def figure(self, name: str, figure: Figure, numbers: pd.DataFrame) -> Picture:
+        figure.savefig(buffer := BytesIO(), format="svg", metadata={"Date": None})
+        svg = buffer.getvalue()
+        width, height = (96 * figure.get_size_inches()).round().astype(int)
+        links = {"SVG": self.write(f"{name}.svg", svg), "TSV": self.table(name, numbers)}
+        return Picture(f"data:image/svg+xml;base64,{b64encode(svg).decode()}", width, height, links)
+
+    def image(self, name: str, image: nibabel.Nifti1Image | nibabel.Cifti2Image) -> dict[str, str]:
+        """Write a brain image. Returns the link to it."""
+        if isinstance(image, nibabel.Cifti2Image):
+            return {"CIFTI": self.write(f"{name}.dscalar.nii", image.to_bytes())}
+        return {"NIfTI": self.write(f"{name}.nii.gz", igzip.compress(image.to_bytes(), 1, mtime=0))}
+
+    def remove_stale(self) -> None:
+        """Remove what an earlier report wrote and this one did not, and nothing of the user's."""
+        listing = self.folder / _LISTING
+        earlier = set(listing.read_text("utf-8").splitlines()) if listing.exists() else set()
+        for path in [*self.folder.glob("figures/**/*.*"), *self.folder.glob("patterns/**/*.*")]:
+            if path.relative_to(self.folder).as_posix() in earlier - self.written:
+                path.unlink(missing_ok=True)
+        self.write(_LISTING, "\n".join(sorted(self.written)).encode())

@@ -1,0 +1,191 @@
+"""A methods paragraph to paste, from the settings that a study really used."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from eigendecode.report import words
+from eigendecode.report.dataset import Dataset, rows
+from eigendecode.study.settings import LEARNED
+
+# Listed if the paragraph cites them.
+REFERENCES = {
+    "El Ouahidi et al., 2022": "El Ouahidi, Tessier, Lioi, Farrugia, Pasdeloup and Gripon (2022). "
+    "Pruning graph convolutional networks to select meaningful graph frequencies for fMRI "
+    "decoding. arXiv:2203.04455.",
+    "Haufe et al., 2014": "Haufe, Meinecke, Görgen, Dähne, Haynes, Blankertz and Bießmann (2014). "
+    "On the interpretation of weight vectors of linear models in multivariate neuroimaging. "
+    "NeuroImage 87, 96–110.",
+    "Holm, 1979": "Holm (1979). A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics 6, 65–70.",
+    "Tessier et al., 2022": "Tessier, Gripon, Léonardon, Arzel, Hannagan and Bertrand (2022). "
+    "Rethinking weight decay for efficient neural network pruning. Journal of Imaging 8, 64.",
+}
+
+
+@dataclass
+class Methods:
+    text: str
+    references: list[str]
+
+
+def scope(data: Dataset) -> str:
+    """The size of the study, in one line."""
+    facts = data.facts
+    parts = [
+        words.count(facts.maps, "map"),
+        words.count(facts.subjects, "subject") if facts.subjects else "no subject ids",
+        words.count(_n_classes(data), "class", "classes"),
+        words.count(facts.regions, "region"),
+        words.count(len(facts.folds), "fold") if len(facts.folds) > 1 else "one test split",
+        words.count(data.results.settings.runs, "run"),
+    ]
+    return " · ".join(part.replace(" ", "\u00a0") for part in parts)
+
+
+def write_methods(data: Dataset) -> Methods:
+    parts = (_maps, _graph, _models, _selection, _folds, _comparisons, _statistics)
+    text = " ".join(sentence for part in parts for sentence in part(data))
+    return Methods(text, [entry for cited, entry in REFERENCES.items() if cited in text])
+
+
+def _n_classes(data: Dataset) -> int:
+    return len(data.table("classes"))
+
+
+def _maps(data: Dataset) -> list[str]:
+    facts, source, results = data.facts, data.source, data.results
+    kind = "simulated maps" if results.simulated else "maps"
+    found = [
+        f"We decoded {_n_classes(data)} classes of “{source.label}” from {facts.maps:,} {kind}"
+        + (f" of {facts.subjects:,} subjects" if facts.subjects else "")
+        + f", each with {facts.regions:,} regions, using eigendecode "
+        f"{results.record.versions['eigendecode']}."
+    ]
+    if source.where:
+        kept = (f"{name} was {words.series(own, last='or')}" for name, own in source.where.items())
+        found.append(f"We used the maps whose {words.series(kept)}.")
+    if source.atlas and (atlas := results.atlas(data.name)):
+        found.append(f"The regions were those of the atlas {atlas.source}.")
+    if source.confounds:
+        found.append(
+            f"The linear effects of {words.series(source.confounds)} were estimated on each "
+            "fold's training maps and removed."
+        )
+    return [*found, "Each region was z-scored with the mean and deviation of the training maps."]
+
+
+def _graph(data: Dataset) -> list[str]:
+    given = [data.graph_label(name) for name in data.graphs if name != LEARNED]
+    origins = (
+        [f"a connectome ({words.series(given, last='or')})"]
+        if len(data.graphs) > 1 and given
+        else ["a given connectome"] * len(given)
+    )
+    origins += ["the correlations between regions over each fold's training maps"] * (
+        LEARNED in data.graphs
+    )
+    k = data.results.graph(data.name, data.graph_name).k
+    return [
+        f"Each region was linked to its {k} strongest neighbours in {', or in '.join(origins)}.",
+        "Maps were projected on the eigenvectors of that graph's normalised Laplacian, the graph "
+        "frequencies, numbered from 0 by rising eigenvalue (El Ouahidi et al., 2022).",
+    ]
+
+
+def _models(data: Dataset) -> list[str]:
+    settings, backend = data.results.settings, data.results.record.backend
+    described = []
+    for model, fits in data.table("fits", role="decoder").groupby("model", sort=False):
+        sizes = [
+            f"{name} {words.series(sorted(fits[name].dropna().astype(int).unique()), last='or')}"
+            for name in ("depth", "width")
+            if fits[name].notna().any()
+        ]
+        name = "a linear model" if model == "linear" else f"a spectral {words.MODELS[str(model)]}"
+        described.append(name + (f" ({'; '.join(sizes)})" if sizes else ""))
+    cap = (
+        f", with at most {words.count(settings.epochs, 'epoch')} a phase" if settings.epochs else ""
+    )
+    found = [
+        f"We fitted {words.series(described)} by the “{settings.recipe}” recipe{cap}, in "
+        f"{backend['precision']} on {'a CPU' if backend['device'] == 'cpu' else 'a GPU'}."
+    ]
+    if settings.search:
+        found.append("Depth and width were searched on validation data.")
+    return found
+
+
+def _selection(data: Dataset) -> list[str]:
+    found = []
+    for kind, how in (("prune", _PRUNING[data.results.settings.recipe]), ("band", "as a band")):
+        if len(own := rows(data.decoders, selection=kind)):
+            sizes = words.series(sorted(own["n_frequencies"].astype(int).unique()), 20, "or")
+            offsets = words.series(sorted(own["offset"].astype(int).unique()), 20, "or")
+            start = f" from frequency {offsets}" if kind == "band" else ""
+            found.append(f"K = {sizes} frequencies were kept {how}{start}.")
+    if len(rows(data.decoders, selection="all")):
+        found.append(f"Models were {'also ' * bool(found)}fitted on all frequencies.")
+    return found
+
+
+_PRUNING = {
+    "default": "by pruning",
+    "paper": "by pruning with selective weight decay (Tessier et al., 2022), then retraining",
+}
+
+
+def _folds(data: Dataset) -> list[str]:
+    source, settings, n_folds = data.source, data.results.settings, len(data.facts.folds)
+    how = f"{n_folds}-fold cross-validation" if n_folds > 1 else "a given test split"
+    if source.group or source.subject:
+        how += f" that kept each {source.group or 'subject'} on one side"
+    runs = f", over {settings.runs} runs with different seeds" if settings.runs > 1 else ""
+    found = [f"Scores come from {how}{runs}."]
+    candidates = data.table("fits", candidate=True)
+    if len(candidates) > len(candidates[["fold", "seed"]].drop_duplicates()):
+        found.append(
+            "Each fold chose its setting from its training data alone: the smallest K within one "
+            "point of the best validation balanced accuracy."
+        )
+    return found
+
+
+def _comparisons(data: Dataset) -> list[str]:
+    found = []
+    if len(controls := data.table("summary", role="control")):
+        used = {*controls["graph"], *controls["selection"]}
+        names = words.series(text for key, text in words.CONTROL_PHRASES.items() if key in used)
+        found.append(f"As controls, the same models were fitted on {names}.")
+    rivals = [name for name in data.table("summary", role="rival")["model"] if name != "confounds"]
+    if rivals:
+        names = words.series(words.RIVALS[name] for name in rivals)
+        found.append(f"On the same folds we tuned and tested {names} on all regions.")
+    if len(data.table("shuffled_fits")):
+        found.append(
+            "Stability is the mean intersection over union of the kept sets, with true and with "
+            "shuffled labels."
+        )
+    return found
+
+
+def _statistics(data: Dataset) -> list[str]:
+    found = []
+    if pd.notna(data.score["test_balanced_accuracy_low"]):
+        units = f"values of “{data.source.group}”" if data.source.group else "subjects"
+        doubled = ", with the variance doubled for cross-validation" * (len(data.facts.folds) > 1)
+        found.append(f"95% intervals treat {units} as the independent units{doubled}.")
+    if permutations := data.results.settings.permutations:
+        found.append(f"The permutation test reran the whole procedure {permutations} times.")
+    if data.tested:
+        found.append(
+            "A frequency was called informative if replacing its coefficient by the training mean "
+            "raised the held-out log loss and lowered the true class's log-probability margin "
+            "(one-sided p < 0.05, corrected by Holm's method; Holm, 1979)."
+        )
+    if data.class_patterns:
+        found.append(
+            "Activation patterns are the regression of each z-scored region on a class's held-out "
+            "probability (Haufe et al., 2014)."
+        )
+    return found

@@ -1,0 +1,107 @@
+"""The tables of the page, as text. Each has the column headings that a reader sees."""
+
+import pandas as pd
+
+from eigendecode.report import words
+from eigendecode.report.answer import SCORE, size_range
+from eigendecode.report.dataset import Dataset
+
+Rows = list[dict[str, str]]
+
+
+def tiles(data: Dataset) -> list[tuple[str, str]]:
+    """The headline numbers, each with what it is."""
+    if pd.isna(data.score[SCORE]):
+        return []
+    found = [
+        (words.percent(data.score[SCORE]), "balanced accuracy, held out"),
+        (words.percent(data.score["chance"]), "chance"),
+        (size_range(data), f"of {data.facts.regions} frequencies used"),
+    ]
+    if data.tested:
+        found.append((str(len(data.informative)), "informative, after correction"))
+    return found
+
+
+def planted(data: Dataset) -> Rows:
+    found = []
+    for label, own in data.results.planted.items():
+        ranked = data.table("class_frequencies", graph=data.graph_name, label=label)
+        first = ranked.sort_values("rank")["frequency"].head(len(own)) if len(ranked) else []
+        found.append(
+            {
+                "Class": label,
+                "Planted": words.series(own),
+                "Kept": words.series(f for f in own if f in data.kept),
+                "Informative": words.series(f for f in own if f in data.informative),
+                "Relies most on": words.series(first),
+            }
+        )
+    return found
+
+
+def class_scores(data: Dataset) -> Rows:
+    return [
+        {
+            "Class": row["label"],
+            "Maps": f"{row['maps']:,}",
+            "Recall": words.percent(row["recall"]),
+            "95% interval": words.interval(row, "recall"),
+            "Precision": words.percent(row["precision"]),
+            "F1": words.decimal(row["f1"]),
+        }
+        for _, row in data.table("class_scores").iterrows()
+    ]
+
+
+def settings(data: Dataset) -> Rows:
+    return [
+        {
+            "Setting": _describe(data, row),
+            "K": "" if pd.isna(row["n_frequencies"]) else f"{row['n_frequencies']:.0f}",
+            "Balanced accuracy": words.percent(row[SCORE]),
+            "95% interval": words.interval(row, SCORE),
+            "Accuracy": words.percent(row["test_accuracy"]),
+            "Validation": words.percent(row["val_accuracy"]),
+            "Fits": f"{row['fits']}" + (f" ({row['failed']} failed)" if row["failed"] else ""),
+        }
+        for _, row in data.table("summary").iterrows()
+    ]
+
+
+def _describe(data: Dataset, row: pd.Series) -> str:
+    if row["role"] == "chosen":
+        return "Each fold's own choice"
+    parts = [words.NAMES[row["model"]]]
+    if row["role"] != "rival":
+        parts.append((words.SELECTIONS | words.CONTROLS)[row["selection"]])
+        if row["offset"] > 0:
+            parts[-1] += f" from {row['offset']:.0f}"
+        if row["graph"] in words.CONTROLS or len(data.graphs) > 1:
+            parts.append(words.CONTROLS.get(row["graph"]) or data.graph_label(row["graph"]))
+    return words.capital(", ".join(parts))
+
+
+def failures(data: Dataset) -> Rows:
+    fits = data.table("fits")
+    errors = fits.loc[fits["error"] != "", "error"].value_counts() if len(fits) else {}
+    return [{"Error": error, "Fits": str(count)} for error, count in errors.items()]
+
+
+def overlaps(table: pd.DataFrame | None) -> Rows:
+    """IoU between data sets and models, with true labels beside shuffled ones."""
+    if table is None or table.empty:
+        return []
+    keys = [name + side for side in ("_a", "_b") for name in ("dataset", "graph", "model")]
+    ious = table.pivot_table("iou", [*keys, "n_frequencies"], "labels")
+    ious = ious.reindex(columns=["true", "shuffled"])
+    return [
+        {
+            "Pair": f"{a}, {words.MODELS[model_a]} and {b}, {words.MODELS[model_b]}",
+            "Graph": graph,
+            "K": str(size),
+            "True labels": words.decimal(true),
+            "Shuffled": words.decimal(shuffled),
+        }
+        for (a, graph, model_a, b, _, model_b, size), true, shuffled in ious.itertuples()
+    ]

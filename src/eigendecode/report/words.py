@@ -1,0 +1,65 @@
+"""Names and numbers as the page, its sentences and its figures write them."""
+
+from collections.abc import Callable, Iterable
+
+import pandas as pd
+
+MODELS = {"linear": "linear model", "mlp": "MLP", "resnet": "ResNet"}
+SELECTIONS = {"prune": "pruned", "band": "band", "all": "all frequencies"}
+RIVALS = {
+    "logistic": "logistic regression",
+    "svm": "linear SVM",
+    "lda": "shrinkage LDA",
+    "confounds": "confounds alone",
+}
+CONTROLS = {"pca": "PCA basis", "shuffled": "shuffled graph", "variance": "highest variance"}
+CONTROL_PHRASES = {
+    "pca": "a PCA basis",
+    "shuffled": "a shuffled graph",
+    "variance": "the frequencies of highest variance",
+}
+NAMES = MODELS | RIVALS | CONTROLS
+ABSENT = "–"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def percent(share: float) -> str:
+    return ABSENT if pd.isna(share) else f"{100 * share:.1f}%"
+
+
+def decimal(value: float) -> str:
+    return ABSENT if pd.isna(value) else f"{value:.2f}".replace("-", "−")
+
+
+def points(difference: float) -> str:
+    return ABSENT if pd.isna(difference) else f"{100 * difference:+.1f}".replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def interval(row: pd.Series, column: str, write: Callable[[float], str] = percent) -> str:
+    """The interval of `column`, or "" if there is none."""
+    low, high = row[f"{column}_low"], row[f"{column}_high"]
+    return "" if pd.isna(low) else f"{write(low).removesuffix('%')} to {write(high)}"
+
+
+def estimate(row: pd.Series, column: str, write: Callable[[float], str] = percent) -> str:
+    bounds = interval(row, column, write)
+    return write(row[column]) + (f" ({bounds})" if bounds else "")
+
+
+def series(items: Iterable[object], most: int = 12, last: str = "and") -> str:
+    """1, 3 and 4."""
+    texts = [str(item) for item in items]
+    if len(texts) > most:
+        texts = [*texts[:most], f"{len(texts) - most:,} more"]
+    return f" {last} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
