@@ -46,11 +46,19 @@ def subject_score_table(findings: Findings) -> pd.DataFrame:
     return table.reset_index(names="subject")
 
 
-def class_pattern_table(findings: Findings, z_maps: pd.DataFrame) -> pd.DataFrame:
-    """Haufe's activation pattern cov(x, s) / var(s), with s a class's held-out probability.
+def activation_patterns(z_maps: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Haufe's cov(x, s) / var(s), with s the probability of a class: (classes, regions).
 
-    It is in standard deviations of each region, for the class against all others.
+    It is in standard deviations of each region, for the class against all others. NaN for a
+    class whose probability never varies.
     """
+    outputs = probabilities - probabilities.mean(axis=0)
+    spread = np.where(np.ptp(outputs, axis=0) > 0, (outputs**2).sum(axis=0), np.nan)
+    return outputs.T @ z_maps / spread[:, None]
+
+
+def class_pattern_table(findings: Findings, z_maps: pd.DataFrame) -> pd.DataFrame:
+    """The activation pattern of each scored class, from held-out maps only."""
     names = np.unique(findings.labels)
 
     def probabilities(held: Outcome) -> np.ndarray:
@@ -62,9 +70,7 @@ def class_pattern_table(findings: Findings, z_maps: pd.DataFrame) -> pd.DataFram
 
     outputs = findings.per_map(findings.outcomes_of(findings.chosen), probabilities)
     held_out = ~np.isnan(outputs[:, 0])
-    outputs = outputs[held_out] - outputs[held_out].mean(axis=0)
-    spread = (outputs**2).sum(axis=0)
-    shown = (spread > 0) & np.isin(names, findings.labels[findings.scored])
-    patterns = outputs[:, shown].T @ z_maps.to_numpy()[held_out] / spread[shown, None]
-    table = pd.DataFrame(patterns, pd.Index(names[shown], name="label"), z_maps.columns)
+    patterns = activation_patterns(z_maps.to_numpy()[held_out], outputs[held_out])
+    table = pd.DataFrame(patterns, pd.Index(names, name="label"), z_maps.columns)
+    table = table[np.isin(names, findings.labels[findings.scored])].dropna()
     return table.rename_axis(columns="region").stack().reset_index(name="value")
