@@ -99,6 +99,13 @@ def test_painting_joins_by_name(brain):
         load_atlas(brain.atlas).paint(pattern[1:])
 
 
+def test_an_atlas_without_names_never_paints_left_on_the_right(brain):
+    bare = load_atlas(brain.volume("bare.nii", brain.labels))
+    assert_allclose(bare.paint(pd.Series([1, 2, 3, 4], brain.names)).get_fdata(), brain.labels)
+    with pytest.raises(InputError, match="Left and right are swapped"):
+        bare.paint(pd.Series([1, 2, 3, 4], np.roll(brain.names, 2)))
+
+
 @pytest.mark.parametrize("probabilistic", [False, True])
 def test_a_stored_atlas_keeps_its_mask_and_values(brain, tmp_path, probabilistic):
     path = brain.volume("maps.nii", brain.noise(3)) if probabilistic else brain.atlas

@@ -39,6 +39,18 @@ def test_entities_become_text_columns(first_level):
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("sub-01_faces_zmap.nii.gz", {"sub": "01", "suffix": "faces_zmap"}),
+        ("sub-01_contrast-left_hand.nii", {"sub": "01", "contrast": "left_hand"}),
+        ("/data/study-2/sub-01/con_0001.img", {"sub": "01"}),
+    ],
+)
+def test_underscores_neither_split_a_subject_nor_merge_conditions(name, expected):
+    assert list_images([name]).drop(columns="path").to_dict("records") == [expected]
+
+
 def test_mixed_statistics_are_refused_with_the_way_to_pick(brain, first_level):
     with pytest.raises(InputError, match=r"'variance', 'z'.*--where stat=z"):
         parcellate(first_level, brain.atlas)

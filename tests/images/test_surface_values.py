@@ -50,9 +50,10 @@ def test_hemispheres_join_by_name_in_every_format_and_order(brain, atlases):
     )
     parcellated = brain.cifti("x.pscalar.nii", [50, 5, 20, 2], parcels)
     forms = [[right, left], dense, nib.load(dense), by_metadata, [by_metadata], parcellated]
-    for atlas in atlases:
-        for images in forms:
+    for images in forms:
+        for atlas in atlases:
             assert parcellate(images, atlas).to_dict("records") == [EXPECTED]
+        assert parcellate(images, parcellated).to_numpy().tolist() == [[50, 5, 20, 2]]
 
 
 def test_a_table_numbered_oppositely_joins_by_the_names_in_the_file(brain, atlases):

@@ -15,19 +15,15 @@ from eigendecode.io import images_cifti as cifti
 from eigendecode.io import images_gifti as gifti
 from eigendecode.io import images_nifti as nifti
 from eigendecode.io.images_space import Image
+from eigendecode.io.opening import is_image_name
 
-SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
-_PAIR_SUFFIXES = SUFFIXES[2:6]
+_PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")
 _EXTENSION = re.compile(
     r"(\.(func|shape|d?label|[dp]scalar|[dp]tseries))?\.(nii|gii|hdr|img)(\.gz)?$", re.IGNORECASE
 )
 
 # One image: a path or a nibabel image, or two of them for the hemispheres of a GIFTI pair.
 Source = tuple[Any, ...]
-
-
-def is_image_name(name: str | os.PathLike[str]) -> bool:
-    return os.fspath(name).lower().endswith(SUFFIXES)
 
 
 def without_extension(name: str) -> str:
@@ -94,7 +90,7 @@ def _open(source: Source, name: str) -> Image:
     if not isinstance(part, Path) or not is_image_name(part):
         raise InputError(
             f"{name[:200]} is not an image. Give NIfTI, Analyze, CIFTI or GIFTI files "
-            f"({', '.join(SUFFIXES[:4])}, .gii) or nibabel images."
+            "(.nii, .nii.gz, .hdr, .img, .gii) or nibabel images."
         )
     if part.name.lower().endswith(_PAIR_SUFFIXES):
         return nifti.open_pair(part)

@@ -6,9 +6,10 @@ sizes that Connectome Workbench writes, which mean nothing in CIFTI.
 
 import struct
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 from nibabel import cifti2
@@ -16,11 +17,20 @@ from nibabel import cifti2
 from eigendecode.errors import InputError
 from eigendecode.io.images_nifti import Values, open_bytes
 from eigendecode.io.images_space import Image, Space
-from eigendecode.limits import MAX_VOXELS, check_limit
+from eigendecode.limits import check_limit
 
 _XML_EXTENSION = 32
 _VALUES_HELD = 2**23
 _VALUES_READ = 2**18
+_MAX_POINTS = 2**22
+
+
+class _Columns(NamedTuple):
+    space: Space
+    size: int
+    points: np.ndarray | None = None
+    parcels: tuple[str, ...] | None = None
+    parcel_points: tuple[np.ndarray, ...] = ()
 
 
 def is_cifti(header: Any) -> bool:
@@ -30,7 +40,7 @@ def is_cifti(header: Any) -> bool:
 def open_cifti(path: Path, header: Any) -> Image:
     values = Values(path, header, header.get_data_offset())
     shape = tuple(map(int, header.get_data_shape()[4:]))
-    axes = _parse(_read_xml(path, header))
+    rows, columns = _parse(_read_xml(path, header))
 
     def maps() -> Iterator[np.ndarray]:
         # The file holds all maps of one point together, so a long series takes several passes.
@@ -44,13 +54,13 @@ def open_cifti(path: Path, header: Any) -> Image:
                 batch[:count, index * read : (index + 1) * read] = wanted.T
             yield from map(values.scaled, batch[:count])
 
-    return _describe(str(path), axes, shape, maps)
+    return _describe(str(path), rows, columns, shape, maps)
 
 
 def wrap_cifti(loaded: Any, name: str) -> Image:
     """A nibabel image that the caller holds."""
-    axes = _axes(loaded.header)
-    return _describe(name, axes, loaded.shape, lambda: iter(np.asanyarray(loaded.dataobj)))
+    rows, columns = loaded.header.get_axis(0), _columns(loaded.header.get_axis(1))
+    return _describe(name, rows, columns, loaded.shape, lambda: iter(np.asanyarray(loaded.dataobj)))
 
 
 def dense_scalars(space: Space, points: np.ndarray, maps: np.ndarray, names: list[str]) -> Any:
@@ -85,55 +95,85 @@ def _read_xml(path: Path, header: Any) -> bytes:
     raise InputError(f"{path} lacks its CIFTI description. It is damaged: copy it again.")
 
 
-@lru_cache(maxsize=4)
-def _parse(xml: bytes) -> tuple[Any, ...]:
+def _parse(xml: bytes) -> tuple[Any, _Columns]:
+    """Each axis on its own: the spatial one is slow to parse, and most files share it."""
+    root = ElementTree.fromstring(xml)
+    if not root.get("Version", "").startswith("2"):
+        raise ValueError("it is not CIFTI-2; wb_command -file-convert upgrades it")
+    axes = {
+        dimension.strip(): ElementTree.tostring(axis)
+        for axis in root.iter("MatrixIndicesMap")
+        for dimension in axis.attrib["AppliesToMatrixDimension"].split(",")
+    }
+    return _parse_axis(axes["0"], 0), _parse_columns(axes["1"])
+
+
+def _parse_axis(xml: bytes, dimension: int) -> Any:
     parser = cifti2.parse_cifti2.Cifti2Parser()
-    parser.parse(string=xml)
-    return _axes(parser.header)
-
-
-def _axes(header: Any) -> tuple[Any, ...]:
+    parser.parse(string=b'<CIFTI Version="2"><Matrix>%b</Matrix></CIFTI>' % xml)
     # nibabel allocates what the XML claims before it compares that with anything.
-    claimed = sum(abs(model.index_count) for part in header.matrix for model in part.brain_models)
-    check_limit(claimed, MAX_VOXELS // 32, "points in a CIFTI header", "Export the file again.")
-    return tuple(header.get_axis(index) for index in sorted(header.mapped_indices))
+    models = parser.header.get_index_map(dimension).brain_models
+    claimed = sum(abs(model.index_count) for model in models)
+    check_limit(claimed, _MAX_POINTS, "points in a CIFTI header", "Export the file again.")
+    return parser.header.get_axis(dimension)
+
+
+@lru_cache(maxsize=4)
+def _parse_columns(xml: bytes) -> _Columns:
+    return _columns(_parse_axis(xml, 1))
+
+
+def _columns(axis: Any) -> _Columns:
+    if not _is_spatial(axis):
+        raise ValueError("its columns are not places in the brain")
+    surfaces = {str(structure): int(count) for structure, count in axis.nvertices.items()}
+    space = Space(surfaces)
+    if axis.affine is not None:
+        grid = tuple(map(int, axis.volume_shape))
+        space = Space(surfaces, grid, np.array(axis.affine, dtype=np.float64))
+    if isinstance(axis, cifti2.ParcelsAxis):
+        members = tuple(map(partial(_number, space), axis.vertices, axis.voxels))
+        return _Columns(space, len(axis), None, tuple(map(str, axis.name)), members)
+    points = np.empty(len(axis), dtype=np.int64)
+    rows = {name: np.flatnonzero(axis.name == name) for name in surfaces}
+    vertices = {name: axis.vertex[here] for name, here in rows.items()}
+    order = np.concatenate([*rows.values(), np.flatnonzero(axis.volume_mask)])
+    points[order] = _number(space, vertices, axis.voxel[axis.volume_mask])
+    return _Columns(space, len(axis), points)
+
+
+def _is_spatial(axis: Any) -> bool:
+    return isinstance(axis, cifti2.BrainModelAxis | cifti2.ParcelsAxis)
 
 
 def _describe(
-    name: str, axes: tuple[Any, ...], shape: tuple[int, ...], maps: Callable[[], Iterator[Any]]
+    name: str,
+    rows: Any,
+    columns: _Columns,
+    shape: tuple[int, ...],
+    maps: Callable[[], Iterator[np.ndarray]],
 ) -> Image:
-    spatial = [isinstance(axis, cifti2.BrainModelAxis | cifti2.ParcelsAxis) for axis in axes]
-    if spatial != [False, True]:
+    if _is_spatial(rows):
         raise InputError(
             f"{name} holds connectivity, not maps. Give scalars or a series: .dscalar.nii, "
             ".dtseries.nii, .pscalar.nii or .ptseries.nii."
         )
-    rows, columns = axes
-    if shape != (len(rows), len(columns)):
+    if shape != (len(rows), columns.size):
         raise InputError(f"{name} and its CIFTI description differ in size. Export it again.")
-    surfaces = {str(structure): int(count) for structure, count in columns.nvertices.items()}
-    space = Space(surfaces)
-    if columns.affine is not None:
-        grid = tuple(map(int, columns.volume_shape))
-        space = Space(surfaces, grid, np.array(columns.affine, dtype=np.float64))
-    image = Image(name, space, len(rows), maps)
+    image = Image(name, columns.space, len(rows), maps, columns.points, columns.parcels)
+    image.parcel_points = columns.parcel_points
     image.map_names = tuple(map(str, getattr(rows, "name", ())))
     if isinstance(rows, cifti2.LabelAxis):
         image.label_names = {"": {key: label[0] for key, label in rows.label[0].items()}}
-    if isinstance(columns, cifti2.ParcelsAxis):
-        image.parcels = tuple(map(str, columns.name))
-    else:
-        image.points = _points(columns, space)
     return image
 
 
-def _points(models: Any, space: Space) -> np.ndarray:
-    points = np.full(len(models), -1, dtype=np.int64)
-    for structure, count in space.surfaces.items():
-        here = models.name == structure
-        vertices = np.ravel_multi_index([models.vertex[here]], (count,))  # refuses one past it
-        points[here] = space.span(structure).start + vertices
-    if (voxels := points < 0).any():
-        flat = np.ravel_multi_index(models.voxel[voxels].T, space.shape, order="F")
-        points[voxels] = space.n_vertices + flat
-    return points
+def _number(space: Space, vertices: dict[str, np.ndarray], voxels: np.ndarray) -> np.ndarray:
+    """The points of vertices by surface, then of voxels. Any outside `space` is an error."""
+    points = [np.empty(0, dtype=np.int64)]
+    for name, indices in vertices.items():
+        within = np.ravel_multi_index([indices], (space.surfaces[name],))
+        points.append(space.span(name).start + within)
+    if len(voxels):
+        points.append(space.n_vertices + np.ravel_multi_index(voxels.T, space.shape, order="F"))
+    return np.concatenate(points)

@@ -15,7 +15,8 @@ from eigendecode.errors import InputError
 from eigendecode.io.images_space import Image, Space
 
 _BEST_DEFLATE_RATIO = 1032
-_HEADER_REPAIRS = logging.Logger("header repairs", level=logging.CRITICAL + 1)  # said by no one
+_PIECE = 2**18  # gzip copies what it inflates, and a piece this small stays in the CPU's cache
+_SILENT = logging.Logger("header repairs", level=logging.CRITICAL + 1)
 
 
 class Values:
@@ -42,10 +43,12 @@ class Values:
             file.seek(self.offset)
             for start in range(0, total, size):
                 block = buffer[: total - start]
-                if file.readinto(block.view(np.uint8).data) != block.nbytes:
+                room = block.view(np.uint8).data
+                pieces = (room[at : at + _PIECE] for at in range(0, len(room), _PIECE))
+                if sum(map(file.readinto, pieces)) != len(room):
                     raise EOFError("it ends early")
                 yield block
-            while file.read(2**20):  # gzip checks its CRC at the end of the file
+            while file.read(_PIECE):  # gzip checks its CRC at the end of the file
                 pass
 
     def scaled(self, stored: np.ndarray) -> np.ndarray:
@@ -63,7 +66,7 @@ def read_header(path: Path) -> Any:
     for kind in (nib.Nifti1Header, nib.Nifti2Header):
         if kind.may_contain_header(start):
             header = kind(start[: kind.sizeof_hdr], check=False)
-            header.check_fix(logger=_HEADER_REPAIRS)
+            header.check_fix(logger=_SILENT)
             return header
     raise InputError(f"{path} is not a NIfTI or CIFTI file, or it is damaged. Copy it again.")
 

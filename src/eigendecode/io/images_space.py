@@ -64,6 +64,7 @@ class Image:
     maps: Callable[[], Iterator[np.ndarray]]  # flat arrays, each valid until the next is read
     points: np.ndarray | None = None  # the point of each value; None: all points, in order
     parcels: tuple[str, ...] | None = None  # parcellated CIFTI: the name of each value
+    parcel_points: tuple[np.ndarray, ...] = ()
     map_names: tuple[str, ...] = ()
     label_names: dict[str, dict[int, str]] = field(default_factory=dict)  # by surface; "": all
     notes: list[str] = field(default_factory=list)  # what the user must be told, without `name`

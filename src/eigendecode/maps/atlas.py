@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import name_of, open_image, source_of, with_twin
 from eigendecode.io.images_cifti import dense_scalars
 from eigendecode.io.images_space import LEFT, RIGHT, Space
-from eigendecode.maps.atlas_names import name_regions, sidecar_of
+from eigendecode.maps.atlas_names import check_sides, name_regions, sidecar_of
 from eigendecode.maps.atlas_regions import Regions, read_regions
 from eigendecode.maps.placement import inside_mask
 from eigendecode.regions import joins_by_name, match_regions
@@ -99,9 +100,10 @@ class Atlas:
             if structure in self.space.surfaces
         }
 
-    def positions_in(self, names: list[str], source: str) -> np.ndarray:
+    def positions_in(self, names: Sequence[str], source: str) -> np.ndarray:
         """Where each region is in `names`: by name, or by position if one side only counts."""
         if len(names) == len(self.names) and not joins_by_name(names, self.names):
+            check_sides(names, self.regions.sides, self.source, source)
             return np.arange(len(names))
         return match_regions(names, self.names, have_from=source, want_from="the atlas")
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def name_regions(
     elif not named:
         notes.append("regions without a name are called by their label; name them with --regions")
     check_unique(table["name"], source)
-    _check_sides(table["name"], regions.sides, atlas, source)
+    check_sides(list(table["name"]), regions.sides, atlas, source)
     if not regions.space.surfaces and "x" not in table:
         table[["x", "y", "z"]] = regions.centroids.round(2)
     return table, notes
@@ -118,13 +119,14 @@ def _with_sides(names: pd.Series, sides: np.ndarray) -> pd.Series:
     return names.mask(names.duplicated(keep=False) & unsided & (sides != ""), sides + "_" + names)
 
 
-def _check_sides(names: pd.Series, sides: np.ndarray, atlas: str, source: str) -> None:
+def check_sides(names: Sequence[str], sides: np.ndarray, atlas: str, source: str) -> None:
+    """Refuse names that say left where the atlas's regions lie right, and the reverse."""
     said = np.array([region_key(name)[0] for name in names])
     known = (said != "") & (sides != "")
     wrong = known & (said != sides)
     # Regions at the midline, and grids whose origin is not in it, put some on the wrong side.
     if wrong.sum() > 0.75 * known.sum() and len(set(sides[known])) == len(set(said[known])):
         raise InputError(
-            f"Left and right are swapped: {listing(names[wrong], most=3)} of {source} lie in the "
-            f"other hemisphere of {atlas}. Use the names that belong to this atlas file."
+            f"Left and right are swapped: {listing(np.array(names)[wrong], most=3)} of {source} lie in the "
+            f"other hemisphere of {atlas}. Give this atlas file's own names as --regions."
         )

@@ -58,7 +58,7 @@ class Regions:
 def read_regions(image: Image) -> tuple[Regions, pd.DataFrame]:
     """The regions, and for each its `index` and its `name` in the file ("" for none)."""
     if image.parcels is not None:
-        raise InputError(f"{image.name} is parcellated data, not an atlas. Give its .dlabel.nii.")
+        return _read_parcels(image)
     if image.n_maps > 1 and not any(image.label_names.values()):
         return _read_weights(image)
     if image.n_maps > 1:
@@ -99,6 +99,16 @@ def _read_labels(image: Image) -> tuple[Regions, pd.DataFrame]:
     sizes = np.diff(starts, append=len(keys))
     regions = Regions(image.space, sizes, points[order].astype(np.int32))
     return regions, pd.DataFrame({"index": ids, "name": names})
+
+
+def _read_parcels(image: Image) -> tuple[Regions, pd.DataFrame]:
+    """A parcellated CIFTI file lists the points of its parcels, so it is its own atlas."""
+    sizes = np.array([len(points) for points in image.parcel_points])
+    check_limit(len(sizes), MAX_REGIONS, f"regions in {image.name}", "Use a coarser atlas.")
+    if not len(sizes) or not sizes.all():
+        raise InputError(f"{image.name} has empty parcels. Give its .dlabel.nii as the atlas.")
+    regions = Regions(image.space, sizes, np.concatenate(image.parcel_points).astype(np.int32))
+    return regions, pd.DataFrame({"index": np.arange(1, len(sizes) + 1), "name": image.parcels})
 
 
 def _read_weights(image: Image) -> tuple[Regions, pd.DataFrame]:

@@ -10,11 +10,14 @@ from typing import Any
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.images import Source, files_of, is_image_name, source_of, without_extension
+from eigendecode.io.images import Source, files_of, source_of, without_extension
 from eigendecode.io.images_gifti import is_gifti, twins
+from eigendecode.io.opening import is_image_name
 from eigendecode.regions import listing
 
 _ENTITY = re.compile(r"([a-z]+)-(.+)")
+# contrast-left_hand must not become contrast-left, and sub-01_faces must stay sub-01.
+_FREE_TEXT = {"contrast", "condition", "cond", "desc", "label", "task"}
 _NOT_A_MAP = re.compile(r"(^|_)(mask|dseg|probseg)\.|\.(surf|label|dlabel)\.", re.IGNORECASE)
 _NATIVE_SPACES = {"t1w", "t2w", "anat", "func", "native", "fsnative", "individual", "orig"}
 _NATIVE_SPACES |= {"bold", "boldref", "run", "sbref", "scanner", "subject"}
@@ -26,10 +29,12 @@ def list_images(images: str | os.PathLike[str] | Sequence[str | os.PathLike[str]
     rows = []
     for path in source_of(images):
         if path.is_dir():
-            files = _search(path)
-            rows += [{**entities(f.relative_to(path)), "path": str(f)} for f in files]
+            found = [(file, entities(file.relative_to(path))) for file in _search(path)]
         else:
-            rows.append({**entities(Path(path.name)), "path": str(path)})
+            found = [(path, entities(Path(path.name)))]
+        above = entities(Path(*(p for p in path.absolute().parts if p.startswith("sub-"))))
+        subject = {"sub": above["sub"]} if "sub" in above else {}
+        rows += [{**subject, **own, "path": str(file)} for file, own in found]
     if not rows:
         raise InputError("No images were given. Check the paths.")
     table = pd.DataFrame(rows).fillna("")
@@ -40,15 +45,15 @@ def entities(path: Path) -> dict[str, str]:
     """The key-value pairs of a relative path; those of the file outrank its folders'."""
     found: dict[str, str] = {}
     for part in (*path.parts[:-1], without_extension(path.name)):
-        key = None
-        for position, word in enumerate(words := part.split("_"), start=1):
+        key, rest = "", []
+        for word in part.split("_"):
             if pair := _ENTITY.fullmatch(word):
                 key, found[pair[1]] = pair[1], pair[2]
-            elif key and (position < len(words) or part in path.parts[:-1]):
-                found[key] += f"_{word}"  # contrast-left_hand must not become contrast-left
+            elif key in _FREE_TEXT and word not in ("statmap", "bold"):
+                found[key] += f"_{word}"
             elif key:
-                found["suffix"] = word
-    return found
+                rest.append(word)
+    return found | ({"suffix": "_".join(rest)} if rest else {})
 
 
 def check_one_kind(rows: pd.DataFrame, atlas_name: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.images import is_image_name
+from eigendecode.io.opening import is_image_name
 from eigendecode.io.tables import write_tsv
 from eigendecode.maps.atlas import load_atlas
 from eigendecode.maps.atlas_names import sidecar_of

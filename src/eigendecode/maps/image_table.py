@@ -1,6 +1,8 @@
 """Rows that name images, to rows of region values."""
 
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from eigendecode.regions import listing
 __all__ = ["list_images", "measure_rows", "parcellate_rows"]
 
 _IMAGES_IN_MEAN = 16
+_LAYOUT = attrgetter("layout")
 
 
 def parcellate_rows(
@@ -108,17 +111,19 @@ def _mean_image(sources: list[Source], atlas: Atlas) -> Bundle | None:
     """The mean of an even sample of the images, on the atlas's grid, to check the alignment."""
     if atlas.kind == "surface":
         return None
+    sample = [open_image(source) for source in sources[:: -(-len(sources) // _IMAGES_IN_MEAN)]]
+    if any(image.parcels is not None for image in sample):
+        return None
     total, count = np.zeros((2, atlas.space.size), dtype=np.float32)
-    layout, positions = b"", np.empty(0, dtype=int)
-    for source in sources[:: -(-len(sources) // _IMAGES_IN_MEAN)]:
-        image = open_image(source)
-        if image.parcels is not None:
-            return None
-        if image.layout != layout:
-            layout, positions = image.layout, nearest_points(atlas.space, image)
-        values = next(image.maps())
-        measured = np.append(is_measured(values), False)
-        total += np.where(measured, np.append(values, 0), 0).astype(np.float32)[positions]
-        count += measured[positions]
+    for _, alike in groupby(sorted(sample, key=_LAYOUT), key=_LAYOUT):
+        images = list(alike)
+        positions = nearest_points(atlas.space, images[0])
+        own_total = own_count = np.zeros(1, dtype=np.float32)
+        for image in images:
+            values = np.append(next(image.maps()), 0).astype(np.float32)  # position -1 is outside
+            own_total = own_total + np.where(is_measured(values), values, 0)
+            own_count = own_count + is_measured(values)
+        total += np.take(own_total, positions)
+        count += np.take(own_count, positions)
     mean = (total / np.maximum(count, 1)).reshape(atlas.space.shape, order="F")
     return Bundle({"data": mean, "affine": atlas.space.affine})

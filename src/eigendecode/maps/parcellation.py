@@ -30,7 +30,6 @@ _THREADS = 8  # inflating and summing release the interpreter lock
 _BATCH = 256
 _FAILURES_BEFORE_GIVING_UP = 10  # when no image has worked, the atlas is the likely cause
 _LAYOUTS_KEPT = 4
-_ARRAYS = ("values", "coverage", "overall")
 
 
 @dataclass(eq=False)
@@ -80,7 +79,8 @@ def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = Non
         raise InputError("No images were given. Check the paths.")
     parts: dict[str, list[np.ndarray]] = defaultdict(list)
     told: dict[str, list[str]] = defaultdict(list)
-    counts, map_names, failures, n_maps = [], [], [], 0
+    map_names: list[str] = []
+    counts, failures, n_maps = [], [], 0
     for done, result in enumerate(_each(sources, _Reader(atlas).read), start=1):
         if isinstance(result, InputError):
             failures.append(str(result))
@@ -99,7 +99,9 @@ def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = Non
             on_progress(done, len(sources))
     if failures:
         raise InputError(_failure_message(failures, len(counts)))
-    values, coverage, overall = (np.concatenate(parts.pop(key)) for key in _ARRAYS)
+    values, coverage, overall = (
+        np.concatenate(parts.pop(key)) for key in ("values", "coverage", "overall")
+    )
     image = np.repeat(np.arange(len(counts)), counts)
     volume = np.arange(n_maps) - np.repeat(np.cumsum(counts) - counts, counts)
     notes = [f"{listing(names, most=3)}: {note}." for note, names in told.items()]
@@ -155,7 +157,7 @@ class _Reader:
                     "is 0, NaN or outside the image. Use unthresholded maps in the atlas's space, "
                     "or give the part of the brain that was scanned as --mask."
                 )
-        arrays = dict(zip(_ARRAYS, (values, coverage, overall), strict=True))
+        arrays = {"values": values, "coverage": coverage, "overall": overall}
         return Bundle(arrays, {"notes": image.notes, "map_names": list(image.map_names)})
 
 
@@ -163,7 +165,7 @@ def _each(
     sources: Sequence[Source], read: Callable[[Source], Bundle | InputError]
 ) -> Iterator[Bundle | InputError]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(min(cores or 1, _THREADS)) as pool:
+    with ThreadPoolExecutor(min((cores or 1) + 1, _THREADS)) as pool:  # one waits for the disk
         for start in range(0, len(sources), _BATCH):
             yield from pool.map(read, sources[start : start + _BATCH])
 

@@ -14,7 +14,7 @@ from eigendecode.io.cache import cache_dir
 
 _KIND = "parcellated image"
 # File times are coarse: a file this young could change again and keep its time.
-_SETTLED_NANOSECONDS = 60 * 10**9
+_SETTLED_NANOSECONDS = 3 * 10**9
 
 
 class ValueCache:
@@ -28,7 +28,7 @@ class ValueCache:
         """What `compute` gives for `files`, from the cache if none of them has changed."""
         try:
             stamps = _stamps(files)
-            young = any(time.time_ns() - stamp[-1] < _SETTLED_NANOSECONDS for stamp in stamps)
+            young = any(time.time_ns() - max(stamp[-2:]) < _SETTLED_NANOSECONDS for stamp in stamps)
             # The name as given counts too: it can hold the hemisphere, and a link may change it.
             name = repr([str(file.absolute()) for file in files]).encode()
             entry = self.folder / hashlib.sha256(name).hexdigest()[:32]
