@@ -41,7 +41,7 @@ class Head:
         x, y, z = (np.arange(n) * millimetres for n in self.shape)
         depth = ((x[:, None, None] - 90) / 72) ** 2 + ((y[:, None] - 108) / 90) ** 2
         depth = depth + ((z - 84) / 68) ** 2
-        self.brain, self.cortex = depth < 1, (depth < 0.97) & (depth > 0.65)
+        self.brain, self.cortex = depth < 1, (depth < 0.92) & (depth > 0.55)
 
     def save(self, data, path):
         nib.save(nib.Nifti1Image(data, self.affine), path)
@@ -49,7 +49,7 @@ class Head:
 
     def noise(self):
         data = np.zeros(self.shape, np.float32)
-        data[self.brain] = RNG.standard_normal(self.brain.sum(), np.float32)
+        data[self.brain] = RNG.normal(size=self.brain.sum())  # float32 draws can be exactly 0
         return data
 
     def maps(self, folder, count):
@@ -99,7 +99,7 @@ def cifti_atlas(folder):
 
 
 def cifti_series(folder, count):
-    values = RNG.random((59412, count), np.float32).T
+    values = 1 + RNG.random((59412, count), np.float32).T
     return cifti(folder / f"{count}.dtseries.nii", cifti2.SeriesAxis(0, 1, count), values)
 
 
@@ -170,10 +170,10 @@ def dense(folder):
     first = cifti(folder / "x.dscalar.nii", cifti2.ScalarAxis(["map ??"]), np.ones((1, 59412)))
     header = first.read_bytes()[: -4 * 59412]  # nibabel takes long to write one
     for number in range(60):
-        values = RNG.standard_normal(59412, np.float32).tobytes()
+        values = RNG.normal(size=59412).astype(np.float32).tobytes()
         named = header.replace(b"map ??", b"map %02d" % number)
         (maps / f"{number:02}.dscalar.nii").write_bytes(named + values)
-    series = cifti_series(folder, 300)
+    series = cifti_series(folder, 200)
 
     def by_hand(paths):
         arrays = [nib.load(path).get_fdata() for path in paths]
@@ -183,7 +183,7 @@ def dense(folder):
 
     for title, images, paths in (
         ("60 CIFTI maps, 360 labels", maps, sorted(maps.iterdir())),
-        ("A CIFTI series of 300, 360 labels", series, [series]),
+        ("A CIFTI series of 200, 360 labels", series, [series]),
     ):
         compare(title, folder, images, atlas, "nibabel and numpy", lambda p=paths: by_hand(p))
 

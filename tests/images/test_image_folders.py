@@ -81,7 +81,10 @@ def test_a_subjects_own_atlas_reads_their_native_images(brain, tmp_path):
     assert_allclose(parcellate(tmp_path / "own", atlas), [[10, 20, 30, 40]])
 
 
-def test_the_command_writes_values_and_coverage_that_read_back(brain, first_level, tmp_path, cli):
+def test_the_command_writes_values_and_coverage_that_read_back(
+    brain, first_level, tmp_path, cli, monkeypatch
+):
+    monkeypatch.setattr("eigendecode.maps.image_export._CELLS_WRITTEN", 4)
     brain.steps[1] = np.nan
     brain.volume("glm/node-run/sub-2_run-7_stat-z_statmap.nii", brain.steps)
     out = tmp_path / "maps.tsv"

@@ -147,6 +147,15 @@ def test_a_left_pattern_is_painted_on_the_left(atlases):
         assert list(painted.vertex) == [1, 2]
 
 
+def test_gifti_with_its_values_in_another_file_is_refused(brain, atlases):
+    path = brain.surface("lh.x.func.gii", LEFT)
+    LEFT.astype(np.float32).tofile(path.with_name("x.dat"))
+    text = path.read_text().replace("GZipBase64Binary", "ExternalFileBinary")
+    path.write_text(text.replace('ExternalFileName=""', 'ExternalFileName="x.dat"'))
+    with pytest.raises(InputError, match="another file"):
+        parcellate(path, atlases[0])
+
+
 def test_other_meshes_and_volumes_are_refused(brain, atlases):
     finer = brain.cortex("left", count=7) + brain.cortex("right", count=7)
     dense = brain.cifti("x.dscalar.nii", np.r_[LEFT, RIGHT], finer)

@@ -83,6 +83,11 @@ def _maps(name: str, loaded: Any) -> list[np.ndarray]:
             f"{name} holds a mesh or a subset of vertices. Give a file with a value for every "
             "vertex (.func.gii, .shape.gii or .label.gii)."
         )
+    if any(array.ext_fname for array in loaded.darrays):  # the cache would miss changes to it
+        raise InputError(
+            f"{name} keeps its values in another file. Convert it with "
+            "wb_command -gifti-convert GZIP_BASE64_BINARY."
+        )
     maps = [row for array in loaded.darrays for row in array.data.reshape(len(array.data), -1).T]
     if len({len(row) for row in maps}) != 1:
         raise InputError(f"{name} holds no maps, or maps of unequal length. Export it again.")

@@ -127,6 +127,6 @@ def check_sides(names: Sequence[str], sides: np.ndarray, atlas: str, source: str
     # Regions at the midline, and grids whose origin is not in it, put some on the wrong side.
     if wrong.sum() > 0.75 * known.sum() and len(set(sides[known])) == len(set(said[known])):
         raise InputError(
-            f"Left and right are swapped: {listing(np.array(names)[wrong], most=3)} of {source} lie in the "
-            f"other hemisphere of {atlas}. Give this atlas file's own names as --regions."
+            f"Left and right are swapped: {listing(np.array(names)[wrong], most=3)} of {source} "
+            f"lie in the other hemisphere of {atlas}. Give that file's own names as --regions."
         )

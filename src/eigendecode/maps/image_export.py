@@ -1,12 +1,15 @@
 """The two tables that `eigendecode parcellate` writes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
 from eigendecode.errors import InputError
+from eigendecode.io.atomic import atomic_path
 from eigendecode.io.opening import is_image_name
 from eigendecode.io.tables import write_tsv
 from eigendecode.maps.atlas import load_atlas
@@ -16,6 +19,8 @@ from eigendecode.maps.image_table import measure_rows
 from eigendecode.maps.parcellation import Progress
 from eigendecode.maps.rows import RowPicker, Where
 from eigendecode.regions import listing
+
+_CELLS_WRITTEN = 2**18
 
 
 def write_parcellated(
@@ -42,14 +47,25 @@ def write_parcellated(
     if clash := {*info, "coverage", "lowest_coverage"} & set(atlas.names):
         raise InputError(f"The regions {listing(clash)} share a name with a column. Rename them.")
     overall = result.maps["coverage"].round(4)
-    lowest = result.coverage.min(axis=1).round(4).rename("lowest_coverage")
     beside = out.with_name(f"{out.stem}_coverage.tsv")
-    write_tsv(pd.concat([info, result.coverage.round(4)], axis=1), beside)
-    write_tsv(pd.concat([info, overall, result.values, lowest], axis=1), out)
+    with _writing(out) as values_file, _writing(beside) as coverage_file:
+        for start in range(0, len(info), step := 1 + _CELLS_WRITTEN // len(atlas.names)):
+            part = slice(start, start + step)
+            coverage = result.coverage[part].round(4)
+            lowest = coverage.min(axis=1).rename("lowest_coverage")
+            columns = [info[part], overall[part], result.values[part], lowest]
+            write_tsv(pd.concat(columns, axis=1), values_file, header=not start)
+            write_tsv(pd.concat([info[part], coverage], axis=1), coverage_file, header=not start)
     return (
         f"Wrote {len(info):,} maps × {len(atlas.names):,} regions to {out}, and their coverage "
         f"({overall.min():.0%} to {overall.max():.0%} of the atlas) to {beside}"
     )
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[IO[str]]:
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        yield file
 
 
 def _check_target(out: Path, tables: Sequence[Path | None]) -> None:

@@ -77,7 +77,9 @@ def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = Non
     """Values and coverage. Bad images are named together, once all the others are cached."""
     if not sources:
         raise InputError("No images were given. Check the paths.")
-    parts: dict[str, list[np.ndarray]] = defaultdict(list)
+    _check_size(len(sources), atlas)
+    values = np.empty((len(sources), len(atlas.names)))
+    coverage, overall = np.empty(values.shape, np.float32), np.empty(len(sources))
     told: dict[str, list[str]] = defaultdict(list)
     map_names: list[str] = []
     counts, failures, n_maps = [], [], 0
@@ -87,21 +89,20 @@ def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = Non
             if len(failures) == done == _FAILURES_BEFORE_GIVING_UP:
                 break
         else:
-            for key, array in result.arrays.items():
-                parts[key].append(array)
             for note in result.meta["notes"]:
                 told[note].append(Path(name_of(sources[done - 1][0])).name)
             counts.append(len(result.arrays["values"]))
             map_names += result.meta["map_names"] or [""] * counts[-1]
             n_maps += counts[-1]
             _check_size(n_maps, atlas)
+            for key, rows in (("values", values), ("coverage", coverage), ("overall", overall)):
+                # A series makes room for itself in place, so the table is never held twice.
+                rows.resize((n_maps + len(sources) - done, *rows.shape[1:]), refcheck=False)
+                rows[n_maps - counts[-1] : n_maps] = result.arrays[key]
         if on_progress:
             on_progress(done, len(sources))
     if failures:
         raise InputError(_failure_message(failures, len(counts)))
-    values, coverage, overall = (
-        np.concatenate(parts.pop(key)) for key in ("values", "coverage", "overall")
-    )
     image = np.repeat(np.arange(len(counts)), counts)
     volume = np.arange(n_maps) - np.repeat(np.cumsum(counts) - counts, counts)
     notes = [f"{listing(names, most=3)}: {note}." for note, names in told.items()]
