@@ -1,4 +1,4 @@
-"""Where regions lie, as far as that is known, and the best picture of a pattern that this allows."""
+"""Where regions lie, as far as that is known, and the best picture that this allows."""
 
 import logging
 import os
@@ -41,14 +41,15 @@ class Anatomy:
     ) -> None:
         self.atlas, self.by_position = atlas, False
         self.lacks_mesh = atlas is not None and atlas.kind == "surface" and mesh is None
-        own = names_of(basis.T)
+        own, self.regions = names_of(basis.T), [str(name) for name in basis.index]
         table = table if atlas is None else atlas.table
         if table is None:
             self.table = pd.DataFrame(index=[str(name) for name in basis.index])
         else:
             self.by_position = not joins_by_name(own, list(table["name"]))
             self.table = _join(table.set_index("name"), own, len(basis), self.by_position)
-        self.regions = [str(name) for name in basis.index]
+        if atlas is not None and self.by_position:
+            atlas.positions_in(self.regions, "the results")  # refuses a left name on a right region
         self.view: GlassBrain | Cortex | Centres | Bars
         if atlas is not None and atlas.kind != "surface":
             self.view = GlassBrain(atlas)
@@ -167,7 +168,7 @@ def attach(datasets: Sequence[Dataset], atlas: Atlas | None, mesh: Bundle | None
             continue
         if anatomy.by_position:
             logger.warning(BY_POSITION)
-        for kind, bundle in (("atlas", atlas and atlas.to_bundle()), ("mesh", mesh)):
+        for kind, bundle in (("atlas", atlas.to_bundle() if atlas else None), ("mesh", mesh)):
             if bundle is not None:
                 write_bundle(_stored(data, kind), bundle, kind)
     if len(refusals) == len(datasets):

@@ -64,18 +64,23 @@ def _accuracy(data: Dataset) -> Finding:
 
 
 def _planted(data: Dataset) -> Finding | None:
-    planted = sorted({f for own in data.results.planted.values() for f in own})
+    planted = sorted({f for own in data.planted.values() for f in own})
     if not planted or data.frequencies.empty:
         return None
-    found = [frequency for frequency in planted if frequency in data.kept]
+    # Keeping every frequency finds none of them.
+    pruned = len(data.kept) < data.facts.regions
+    found = data.kept if pruned else data.informative
+    missed = [frequency for frequency in planted if frequency not in found]
+    hits = len(planted) - len(missed)
     detail = f"The simulation planted {words.series(planted)}."
-    if missed := [frequency for frequency in planted if frequency not in found]:
-        detail += f" The decoder missed {words.series(missed)}."
-    if others := len(data.kept) - len(found):
-        detail += f" The decoder also kept {words.count(others, 'other')}."
+    if missed:
+        detail += f" Missed: {words.series(missed)}."
+    if pruned and len(found) > hits:
+        detail += f" The decoder also kept {words.count(len(found) - hits, 'other')}."
     if false := [frequency for frequency in data.informative if frequency not in planted]:
         detail += f" Called informative but not planted: {words.series(false)}."
-    return Finding(f"{len(found)} of {len(planted)} planted frequencies were kept.", detail)
+    how = "kept" if pruned else "found informative"
+    return Finding(f"{hits} of {len(planted)} planted frequencies were {how}.", detail)
 
 
 def size_range(data: Dataset) -> str:
@@ -84,17 +89,19 @@ def size_range(data: Dataset) -> str:
 
 
 def _size(data: Dataset) -> Finding:
-    total, sizes = data.facts.regions, data.choices["n_frequencies"]
+    total, tried = data.facts.regions, data.table("fits", candidate=True)["n_frequencies"].nunique()
     models = words.series((words.MODELS[m] for m in data.choices["model"].unique()), last="or")
-    smaller = data.decoders["n_frequencies"].nunique() > 1
     whole = rows(data.decoders, graph=data.graph_name, model=data.model, selection="all")
-    if sizes.min() == total:
+    if data.choices["n_frequencies"].min() == total:
         claim = f"The decoder uses all {total} frequencies."
-        detail = "No smaller set that was tried did as well in validation." if smaller else ""
+        detail = f"No smaller set came within a point of the best in validation, for the {models}."
     else:
         claim = f"The decoder uses {size_range(data)} of the {total} frequencies."
-        detail = "Each fold chose its number in validation." if smaller else ""
-    detail = f"{detail or 'No other number was tried.'} The model is the {models}."
+        detail = f"Each fold chose K in validation, for the {models}."
+    if tried == 1:
+        detail = f"The {models} was tried at no other K."
+    if len(data.graphs) > 1:
+        detail += f" Most folds used the {data.graph_name} graph, which the rest describes."
     few = rows(data.pruned, n_frequencies=data.telling_k, model=data.model)
     if len(few) == len(whole) == 1 and pd.notna([*few[SCORE], *whole[SCORE]]).all():
         detail += (
@@ -136,6 +143,8 @@ def _stability(data: Dataset) -> Finding | None:
         return Finding(claim, f"{detail}, against {chance}")
     detail += f", against {row['iou_shuffled']:.2f} with shuffled labels and {chance}"
     gap = row["iou"] - row["iou_shuffled"]
+    if decodes(data) is False:
+        return Finding("Stability means little while the labels do not decode.", detail)
     if gap >= CLEAR_IOU_GAP:
         return Finding("The selection is more stable than with shuffled labels.", detail)
     claim = (
@@ -147,7 +156,9 @@ def _stability(data: Dataset) -> Finding | None:
 def _controls(data: Dataset) -> Finding:
     table = data.of_model(data.table("comparisons", comparison="control", graph=data.graph_name))
     if table.empty:
-        return Finding("The graph was not compared with controls.", "It may or may not matter.")
+        return Finding(
+            "The graph was not compared with controls.", "This study cannot say whether it matters."
+        )
     pruned = rows(table, selection="prune")
     table = pruned if len(pruned) else table
     details, won, lost = [], [], []
@@ -169,7 +180,7 @@ def _controls(data: Dataset) -> Finding:
         claim = "The graph could not be tested against the controls."
     elif lost:
         claim = f"The graph loses to {words.series(lost)}"
-        claim += " at some K." if set(lost) & set(won) else "."
+        claim += " at some K." if table["n_frequencies"].nunique() > 1 else "."
     elif won:
         others = [
             words.CONTROL_PHRASES[name]
@@ -178,6 +189,8 @@ def _controls(data: Dataset) -> Finding:
         ]
         others = [name for name in others if name not in won]
         claim = f"The graph beats {words.series(won)}"
+        bases = table[table["against"] != "variance"]
+        claim += "" if (bases["p_value_corrected"] < ALPHA).all() else " at some K"
         claim += f", but not {others[0]}." if others else "."
     else:
         claim = "The graph does not clearly beat the controls."

@@ -39,7 +39,8 @@ def build_report(
     datasets = [Dataset(results, name) for name in results.datasets]
     if any(given := read_anatomy(atlas, regions, mesh)):
         attach(datasets, *given)
-    files, parts = Files(results.folder), []
+    files = Files(results.folder)
+    parts: list[dict[str, Any]] = []
     with style.report_style():
         for data in datasets:
             if on_progress:

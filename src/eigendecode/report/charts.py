@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from eigendecode.report import curves, scores, selection, style
 from eigendecode.report.dataset import Dataset
 
-WIDTH, HEIGHT = 5.2, 3.9  # inches: two side by side on a page, and legible alone on a phone
+WIDTH, HEIGHT = 4.8, 3.8  # inches: two side by side on a page, and legible alone on a phone
 CELL = 0.23  # of a matrix
 
 
@@ -20,7 +20,7 @@ def _matrix_size(labels: pd.Series, n_columns: int) -> tuple[float, float]:
     names = style.literals(labels.unique())
     n_rows, n_columns = (min(count, style.MOST_NAMES) for count in (len(names), n_columns))
     margin = 1.6 + 0.072 * max(map(len, names))
-    return max(WIDTH, margin + max(2.6, CELL * n_columns)), max(3.2, 0.7 + CELL * n_rows)
+    return max(WIDTH, margin + max(2.2, CELL * n_columns)), max(3.2, 0.7 + CELL * n_rows)
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,15 @@ CHARTS = {
         "What each frequency is worth",
         selection.importance_numbers,
         selection.draw_importance,
-        "How far the true class's log-probability falls, relative to the mean of the classes, when "
-        "one frequency is removed from held-out maps. At most 24 are drawn. {intervals}",
+        "The margin is the true class's log-probability less the mean over the classes. Dots show "
+        "its fall on held-out maps when one frequency is removed, for at most 24. {intervals}",
     ),
     "kept": Chart(
         "How often each frequency is kept",
         selection.kept_numbers,
         selection.draw_kept,
-        "Pruning of the {model}. A bar of full height was kept in every fit. A frequency that is "
-        "also kept with shuffled labels was not kept for the labels alone.",
+        "Pruning of the {model}. A bar that reaches the edge of its strip was kept in every fit. "
+        "A frequency that is also kept with shuffled labels was not kept for the labels alone.",
     ),
     "stability": Chart(
         "Stability of the kept sets",
@@ -92,7 +92,7 @@ CHARTS = {
         "common. Only the gap above shuffled labels is due to the labels.",
     ),
     "spectrum": Chart(
-        "The graph's spectrum and the maps' energy",
+        "Spectrum and energy",
         selection.spectrum_numbers,
         selection.draw_spectrum,
         "Low frequencies are smooth over the graph. Energy is a frequency's share of the variance "

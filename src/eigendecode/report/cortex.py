@@ -26,7 +26,7 @@ def load_mesh(paths: Sequence[str | os.PathLike[str]]) -> Bundle:
     """Read two hemispheres. A GIFTI file's own statement of its side outranks the order."""
     if isinstance(paths, str | os.PathLike) or len(paths) != len(SIDES):
         raise InputError("A mesh is two surface files. Give the left hemisphere, then the right.")
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for position, path in zip(SIDES, paths, strict=True):
         points, faces, side = _read_surface(path)
         arrays |= {f"{side or position}_points": points, f"{side or position}_faces": faces}

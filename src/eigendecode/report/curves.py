@@ -98,12 +98,13 @@ def draw_curves(
         if first["role"] == "control":
             colour = _CONTROL_COLOURS.get(first["selection"]) or _CONTROL_COLOURS[first["graph"]]
         dashed = colour in alike
-        look = {"color": colour, "marker": style.MARKERS[len(alike) % len(style.MARKERS)]}
+        marker = style.MARKERS[len(alike) % len(style.MARKERS)]
         alike.append(colour)
         value, low, high = (own[column].to_numpy(float) for column in score)
         ax.plot(
-            own[x], value, linestyle="--" if dashed else "-", markersize=4.5,
-            markerfacecolor="white" if dashed else colour, label=style.literal(name), **look,
+            own[x], value, linestyle="--" if dashed else "-", color=colour, marker=marker,
+            markersize=4.5, markerfacecolor="white" if dashed else colour,
+            label=style.literal(name),
         )  # fmt: skip
         if len(own) > 1:
             ax.fill_between(own[x], low, high, color=colour, alpha=0.13, linewidth=0)
@@ -129,7 +130,7 @@ def _draw_rivals(ax: Axes, rivals: pd.DataFrame, score: tuple[str, str, str]) ->
         value, bottom, top = rival[list(score)]
         ax.plot(place, value, marker, color=style.INK, markersize=6, label=rival["series"])
         ax.vlines(place, bottom, top, color=style.MUTED, linewidth=1)
-    ax.axvspan(np.exp(high), places[-1], color="#f1f3f6", zorder=0)
+    ax.axvspan(np.exp(high), places[-1], color=style.WASH, zorder=0)
     ax.text(
         np.sqrt(np.exp(high) * places[-1]), -0.033, "Rivals", fontsize=9, ha="center", va="top",
         transform=ax.get_xaxis_transform(),

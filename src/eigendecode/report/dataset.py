@@ -8,6 +8,7 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.regions import listing
 from eigendecode.study.results import Results
+from eigendecode.study.settings import LEARNED
 
 MOST_PATTERNS = 32  # drawn in full; of a larger set, only the leading ones
 LEADING_PATTERNS = 16
@@ -81,9 +82,19 @@ class Dataset:
         return table if table.empty else table.set_index("frequency")
 
     @property
+    def planted(self) -> dict[str, list[int]]:
+        """A learned graph numbers its frequencies otherwise than the simulation did."""
+        return {} if self.graph_name == LEARNED else self.results.planted
+
+    @property
     def tested(self) -> bool:
         """Whether any frequency was tested for being informative."""
         return not self.frequencies.empty and bool(self.frequencies["p_value"].notna().any())
+
+    @property
+    def ranked(self) -> bool:
+        """Whether the study measured what each frequency is worth."""
+        return not self.frequencies.empty and bool(self.frequencies["margin_loss"].notna().any())
 
     @cached_property
     def informative(self) -> list[int]:
@@ -106,7 +117,8 @@ class Dataset:
         something, since two sets that hold most frequencies overlap whatever they are."""
         if self.pruned.empty:
             return None
-        sizes = self.pruned["n_frequencies"].to_numpy(int)
+        compared = self.table("selection_counts", graph=self.graph_name, labels="shuffled")
+        sizes = (compared if len(compared) else self.pruned)["n_frequencies"].unique()
         aim = min(float(self._usual("n_frequencies")), self.facts.regions / 8)
         if len(self.choices) and self.choices["n_frequencies"].max() <= self.facts.regions / 2:
             aim = float(self._usual("n_frequencies"))
@@ -138,7 +150,8 @@ class Dataset:
         if len(self.kept) <= min(MOST_PATTERNS, max(LEADING_PATTERNS, self.facts.regions - 1)):
             return self.kept
         half = LEADING_PATTERNS // 2
-        leading = [*self.kept[:half], *self.kept_shares("true").index[:half], *self.kept]
+        often, needed = list(self.kept_shares("true").index), self.kept * self.ranked
+        leading = [*needed[:half], *often[:half], *needed, *often, *self.kept]
         return list(dict.fromkeys(leading))[:LEADING_PATTERNS]
 
     @cached_property

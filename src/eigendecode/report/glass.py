@@ -6,6 +6,7 @@ Here both are done once for an atlas, since a report draws dozens of patterns.
 
 from collections import defaultdict
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -112,11 +113,11 @@ def _draw_outlines(ax: Axes) -> None:
 
 def _peak(cube: np.ndarray, axis: int) -> np.ndarray:
     high, low = np.fmax.reduce(cube, axis, initial=0), np.fmin.reduce(cube, axis, initial=0)
-    return np.where(high >= -low, high, low)
+    return np.asarray(np.where(high >= -low, high, low))
 
 
 @cache
-def _outlines() -> dict[tuple[tuple[float, ...], float], Path]:
+def _outlines() -> dict[tuple[Any, float], Path]:
     """The strokes of all three views, joined into one path for each pen."""
     from nilearn.plotting.glass_brain import plot_brain_schematics
 

@@ -11,13 +11,14 @@ from matplotlib.figure import Figure
 
 from eigendecode.report import curves, selection, style, words
 from eigendecode.report.anatomy import Anatomy
-from eigendecode.report.charts import HEIGHT, WIDTH
+from eigendecode.report.charts import HEIGHT
 from eigendecode.report.dataset import Dataset, rows
 from eigendecode.report.files import Exhibit, Files
 from eigendecode.report.patterns import EIGENVECTOR_UNIT
 from eigendecode.study.results import Results
 
 FOLDER = "paper"
+WIDTH = 5.6  # of a panel, in inches
 PAPER_K, PAPER_PATTERNS = 8, 4  # of its Figure 4
 _SCORES = [
     "val_accuracy",
@@ -147,7 +148,7 @@ def _kept(datasets: Sequence[Dataset]) -> _Drawn:
             title = f"{data.name}, {data.graph_label(graphs[row])}, {words.MODELS[models[column]]}"
             ax.set_title(style.literal(title, 70))
         title = f"Figure 3: how often each frequency is kept in {data.name}"
-        caption = "A bar of full height was kept in every fit."
+        caption = "A bar that reaches the edge of its strip was kept in every fit."
         yield f"figure-3-kept-{data.name}", title, caption, figure, counts
 
 
@@ -164,14 +165,18 @@ def _figure_four(datasets: Sequence[Dataset]) -> _Drawn:
         shares = counts.pivot_table("kept", "frequency", ["labels", "model"]).fillna(0)
         sides = [labels for labels in ("true", "shuffled") if labels in shares]
         shown = min(PAPER_PATTERNS, counts["n_frequencies"].iloc[0])
-        figure, axes = _panels(shown, len(sides), 0.6 + 0.85 * WIDTH * anatomy.view.aspect)
+        figure, axes = _panels(shown, len(sides), 0.55 + 0.8 * WIDTH * anatomy.view.aspect)
         for labels, column in zip(sides, axes.T, strict=True):
             order = shares[labels].mean(axis=1).sort_values(ascending=False, kind="stable").index
             for ax, frequency in zip(column, order, strict=False):
                 anatomy.draw(ax, data.eigenvectors[frequency], EIGENVECTOR_UNIT)
                 own = shares.loc[frequency, labels].items()
                 kept = ", ".join(f"{words.MODELS[model]} {share:.0%}" for model, share in own)
-                ax.set_title(f"{labels.title()} labels: frequency {frequency} ({kept})")
+                ax.set_title(f"Frequency {frequency} ({kept})", fontweight="normal")
+            heading = f"{labels.title()} labels keep most: {words.series(order[:PAPER_K])}"
+            column[0].annotate(
+                heading, (0, 1), (0, 24), "axes fraction", "offset points", fontweight="bold"
+            )
         title = f"Figure 4: {data.name}, {data.graph_label(data.graph_name)} graph"
         caption = (
             f"The eigenvectors most often kept at K = {counts['n_frequencies'].iloc[0]}, with the "

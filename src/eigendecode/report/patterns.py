@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 
 from eigendecode.report import words
 from eigendecode.report.anatomy import Anatomy, Bars
+from eigendecode.report.charts import WIDTH
 from eigendecode.report.dataset import Dataset, rows
 from eigendecode.report.files import Files, Picture, slug
 from eigendecode.study.evidence.matching import GOOD_MATCH
 
 MOST_CLASSES = 48
-WIDTH = 5.2  # inches
 CLASS_UNIT, EIGENVECTOR_UNIT = "SD", "Weight"
 
 
@@ -39,12 +39,12 @@ def frequency_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -
             name,
             EIGENVECTOR_UNIT,
         )
-        card.summary = f"Eigenvalue {row['eigenvalue']:.3f}. {_how_often(data, frequency)}"
+        card.summary = f"λ = {abs(row['eigenvalue']):.3f}. {_how_often(data, frequency)}"
         if frequency in data.informative:
             card.tags.append(("good", f"informative, {words.p_value(row['p_value'])}"))
         else:
             card.tags.append(("", "not tested" if pd.isna(row["p_value"]) else "not informative"))
-        if any(frequency in planted for planted in data.results.planted.values()):
+        if any(frequency in planted for planted in data.planted.values()):
             card.tags.append(("", "planted"))
         if not row["identifiable"]:
             card.tags.append(("warn", "not identifiable: shares its eigenvalue"))
@@ -58,7 +58,7 @@ def frequency_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -
 
 def _how_often(data: Dataset, frequency: int) -> str:
     kept, shuffled = data.frequencies.loc[frequency, ["kept", "kept_shuffled"]]
-    fits = "chosen fits"
+    fits = "fits"
     if len(data.kept) > len(data.shown) and len(shares := data.kept_shares("true")):
         others = data.kept_shares("shuffled")
         kept, shuffled = shares.get(frequency, 0), others.get(frequency, 0) if len(others) else None
@@ -84,10 +84,10 @@ def class_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -> li
         if len(reliance):
             first = reliance[reliance["reliance"] > 0].sort_values("rank").head(3)
             named = [
-                f"{row['frequency']}: {words.estimate(row, 'reliance', words.decimal)}"
+                f"Frequency {row['frequency']}: {words.estimate(row, 'reliance', words.decimal)}"
                 for _, row in first.iterrows()
             ]
-            card.facts = {"Frequencies": "; ".join(named) or "none"} | card.facts
+            card.facts = {"Relies on": "\n".join(named) or "No single frequency"} | card.facts
         cards.append(card)
     return cards
 
@@ -102,7 +102,7 @@ def _card(
     title: str, values: pd.Series, anatomy: Anatomy, files: Files, place: str, name: str, unit: str
 ) -> Card:
     # A fixed layout: fitting one for each of dozens of figures would take longer than drawing them.
-    left, bottom, width = (0.12, 0.22, 0.87) if isinstance(anatomy.view, Bars) else (0, 0.01, 0.85)
+    left, bottom, width = (0.12, 0.22, 0.87) if isinstance(anatomy.view, Bars) else (0, 0.01, 0.84)
     figure = Figure(figsize=(WIDTH, WIDTH * width * anatomy.view.aspect / (0.97 - bottom)))
     anatomy.draw(figure.add_axes((left, bottom, width, 0.97 - bottom)), values, unit)
     regions = anatomy.describe(values)

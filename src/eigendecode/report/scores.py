@@ -23,15 +23,15 @@ def comparison_numbers(data: Dataset) -> pd.DataFrame:
         f"{data.graph_label(row.against)}" if row.comparison == "graph" else names[row.against]
         for row in table.itertuples()
     ]
-    first = np.where(table["comparison"] == "rival", "Chosen", f"K = {data.telling_k}")
-    return table.assign(pair=[f"{a} − {b}" for a, b in zip(first, against, strict=True)])
+    first = np.where(table["comparison"] == "rival", "Decoder", f"K = {data.telling_k}")
+    return table.assign(pair=[f"{a} vs {b}" for a, b in zip(first, against, strict=True)])
 
 
 def draw_comparisons(ax: Axes, numbers: pd.DataFrame) -> None:
     places = np.arange(len(numbers))
     value, low, high = (100 * numbers[f"difference{end}"] for end in ("", "_low", "_high"))
     clear = numbers["p_value_corrected"] < 0.05
-    colours = np.where(value >= 0, style.BLUE, style.RED)
+    colours = np.where(value >= 0, style.BLUE, style.RED).tolist()
     ax.axvline(0, color=style.MUTED, linewidth=1)
     ax.hlines(places, low, high, colors=colours)
     ax.scatter(value, places, 32, np.where(clear, colours, "white"), edgecolors=colours, zorder=3)

@@ -1,10 +1,12 @@
 """Which frequencies are kept, how stably, and what each is worth to decoding and to each class."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from eigendecode.report import style, words
 from eigendecode.report.curves import k_axis
@@ -34,6 +36,8 @@ def draw_kept(ax: Axes, numbers: pd.DataFrame) -> None:
             )  # fmt: skip
             name = ""
     ax.hlines(range(len(sizes)), -0.5, n_regions - 0.5, color=style.FAINT, linewidth=0.6, zorder=0)
+    for place in range(len(sizes)):
+        ax.axhspan(place - 0.44, place + 0.44, color=style.WASH, zorder=-1)
     ax.set_yticks(range(len(sizes)), [f"{size:.0f}" for size in sizes])
     ax.set(ylabel="Frequencies kept, K", ylim=(-0.55, len(sizes) - 0.45))
     ax.spines["left"].set_visible(False)
@@ -66,7 +70,7 @@ def draw_stability(ax: Axes, numbers: pd.DataFrame) -> None:
         numbers.groupby("model"), style.COLOURS, style.MARKERS, strict=False
     ):
         name = words.capital(words.MODELS[str(model)])
-        look = {"color": colour, "marker": marker, "markersize": 4.5, "clip_on": False}
+        look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5}
         ax.plot(own["n_frequencies"], own["iou"], label=f"{name}, true labels", **look)
         if own["iou_shuffled"].notna().any():
             look |= {"linestyle": "--", "markerfacecolor": "white"}
@@ -74,7 +78,7 @@ def draw_stability(ax: Axes, numbers: pd.DataFrame) -> None:
     chance = numbers.drop_duplicates("n_frequencies")
     ax.plot(chance["n_frequencies"], chance["iou_chance"], ":_", color=style.MUTED, label="Chance")
     k_axis(ax, numbers["n_frequencies"])
-    ax.set(ylabel="Mean IoU of the kept sets", ylim=(0, 1.02))
+    ax.set(ylabel="Mean IoU of the kept sets", ylim=(0, 1.03))
     ax.grid(axis="y", color=style.GRID)
     style.legend_below(ax)
 
@@ -93,20 +97,20 @@ def draw_spectrum(ax: Axes, numbers: pd.DataFrame) -> None:
     line = ax
     if "energy" in numbers:
         edges = np.arange(len(numbers) + 1) - 0.5
-        for own, colour, name in ((kept, style.BLUE, "kept"), (~kept, style.FAINT, "not kept")):
+        for own, colour, name in ((kept, style.SKY, "kept"), (~kept, style.FAINT, "not kept")):
             if own.any():
                 energy = numbers["energy"] * own
                 ax.stairs(energy, edges, fill=True, color=colour, label=f"Energy, {name}")
         ax.set_ylabel("Share of the maps' energy")
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         line = ax.twinx()
         line.spines["right"].set_visible(True)
     else:
         own = numbers[kept]
         ax.plot(own["frequency"], own["eigenvalue"], "o", color=style.BLUE, label="Kept")
-    line.plot(numbers["frequency"], numbers["eigenvalue"], color=style.RED)
+    line.plot(numbers["frequency"], numbers["eigenvalue"], color=style.INK)
     line.set(ylabel="Eigenvalue", ylim=(0, None))
-    ax.plot([], [], color=style.RED, label="Eigenvalue")
+    ax.plot([], [], color=style.INK, label="Eigenvalue")
     style.legend_below(ax, columns=3)
 
 
@@ -130,11 +134,11 @@ def draw_importance(ax: Axes, numbers: pd.DataFrame) -> None:
                 places[own], part["margin_loss"], "o", color=colour, markersize=5, label=name,
                 markerfacecolor=colour if own is found else "white",
             )  # fmt: skip
-    crowded = len(numbers) > 16 and numbers["frequency"].max() > 99
+    crowded = len(numbers) * len(str(numbers["frequency"].max())) > 36
     ax.set_xticks(places, numbers["frequency"], rotation=90 * crowded, fontsize=9)
     ax.set(xlabel="Graph frequency, strongest first", ylabel=MARGIN, xlim=(-0.7, places[-1] + 0.7))
     ax.grid(axis="y", color=style.GRID)
-    style.legend_below(ax)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderpad=0, ncols=2, frameon=False)
 
 
 def reliance_numbers(data: Dataset) -> pd.DataFrame:

@@ -21,6 +21,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED = (
 COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY)
 MARKERS = "os^Dv<>PX"
 INK, MUTED, FAINT, GRID = "#1c2430", "#5b6572", "#c9ced6", "#e8ebef"
+WASH = "#f3f5f8"
 DIVERGING, SEQUENTIAL = colormaps["RdBu_r"], colormaps["Blues"]
 MOST_NAMES = 60  # on an axis
 
@@ -92,7 +93,7 @@ def legend_below(ax: Axes, columns: int = 2) -> None:
 def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) -> Colorbar:
     inset = ax.inset_axes((1.03, 0.15, 0.025, 0.7))
     bar = ax.figure.colorbar(colours, cax=inset, label=label, **options)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     bar.ax.tick_params(length=0)
     return bar
 

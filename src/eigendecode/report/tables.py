@@ -25,7 +25,7 @@ def tiles(data: Dataset) -> list[tuple[str, str]]:
 
 def planted(data: Dataset) -> Rows:
     found = []
-    for label, own in data.results.planted.items():
+    for label, own in data.planted.items():
         ranked = data.table("class_frequencies", graph=data.graph_name, label=label)
         first = ranked.sort_values("rank")["frequency"].head(len(own)) if len(ranked) else []
         found.append(
