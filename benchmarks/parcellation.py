@@ -130,7 +130,8 @@ def compare(title, folder, images, atlas, rival_name, rival, repeats=3):
     print(f"{title}\n  {rival_name:<34}{theirs:7.2f} s")
     print(f"  {'parcellate()':<34}{ours:7.2f} s {theirs / ours:6.1f}×   (cached: {cached:.2f} s)")
     print(f"  {'the command, start-up included':<34}{whole:7.2f} s {theirs / whole:6.1f}×")
-    print(f"  largest difference {np.abs(values.to_numpy() - expected).max():.1e}", flush=True)
+    found = values.dropna(axis=1).to_numpy()  # nilearn drops a region that has no voxel
+    print(f"  largest difference {np.abs(found - expected).max():.1e}", flush=True)
 
 
 def against_masker(title, folder, head, count, atlas, masker):
@@ -147,6 +148,10 @@ def labels(folder):
     head = Head(2)
     atlas = head.labels(folder / "labels.nii.gz")
     against_masker("60 maps of 2 mm, 360 labels", folder, head, 60, atlas, NiftiLabelsMasker)
+    for modules in ("nilearn.maskers", "pandas, nibabel"):
+        start = [sys.executable, "-c", f"import {modules}"]
+        seconds, _ = timed(lambda start=start: subprocess.run(start, check=True), folder)
+        print(f"  {f'start-up with {modules}':<34}{seconds:7.2f} s")
 
 
 def sizes(folder):

@@ -50,7 +50,7 @@ class Space:
         if min([*self.shape, *self.surfaces.values()]) < 0 or not self.size:
             raise InputError(f"{name} has no voxels or vertices. Export it again.")
         check_limit(self.size, MAX_VOXELS, f"voxels or vertices in {name}", remedy)
-        if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
+        if not np.isfinite(self.affine).all() or abs(np.linalg.det(self.affine)) < 1e-12:
             raise InputError(f"{name} has no usable voxel-to-world matrix. Export it again.")
 
 

@@ -166,7 +166,7 @@ def _each(
     sources: Sequence[Source], read: Callable[[Source], Bundle | InputError]
 ) -> Iterator[Bundle | InputError]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(min((cores or 1) + 1, _THREADS)) as pool:  # one waits for the disk
+    with ThreadPoolExecutor(min(cores or 1, _THREADS)) as pool:
         for start in range(0, len(sources), _BATCH):
             yield from pool.map(read, sources[start : start + _BATCH])
 

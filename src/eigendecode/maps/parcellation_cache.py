@@ -1,18 +1,24 @@
-"""Parcellated values kept between runs: a small file per image and atlas, written atomically."""
+"""Parcellated values kept between runs: a small file per image and atlas.
+
+Each file starts with its own checksum. One that a crash or a second process left half written
+is simply computed again, so there are no locks and no waiting for the disk.
+"""
 
 import hashlib
+import json
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+import safetensors.numpy
+
 from eigendecode import __version__
-from eigendecode.errors import InputError
-from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
+from eigendecode.io.bundle import Bundle
 from eigendecode.io.cache import cache_dir
 
-_KIND = "parcellated image"
 # File times are coarse: a file this young could change again and keep its time.
 _SETTLED_NANOSECONDS = 3 * 10**9
 
@@ -26,29 +32,31 @@ class ValueCache:
 
     def get(self, files: list[Path], compute: Callable[[], Bundle]) -> Bundle:
         """What `compute` gives for `files`, from the cache if none of them has changed."""
+        # The name as given counts too: it can hold the hemisphere, and a link may change it.
+        name = repr([str(file.absolute()) for file in files]).encode()
+        entry = self.folder / hashlib.sha256(name).hexdigest()[:32]
         try:
-            stamps = _stamps(files)
-            young = any(time.time_ns() - max(stamp[-2:]) < _SETTLED_NANOSECONDS for stamp in stamps)
-            # The name as given counts too: it can hold the hemisphere, and a link may change it.
-            name = repr([str(file.absolute()) for file in files]).encode()
-            entry = self.folder / hashlib.sha256(name).hexdigest()[:32]
-            with suppress(InputError, OSError):  # absent or damaged: compute it again
-                stored = read_bundle(entry, _KIND)
-                same = stored.meta["stamps"] == stamps
-                if same and (not stored.meta["content"] or stored.meta["content"] == _hash(files)):
+            stamps, stored = _stamps(files), _read(entry)
+            if stored and stored.meta["stamps"] == stamps:
+                content = stored.meta["content"]
+                if not content or content == _hash(files):
                     return stored
+            young = any(time.time_ns() - max(s[-2:]) < _SETTLED_NANOSECONDS for s in stamps)
             content = _hash(files) if young else ""
         except OSError:
             return compute()  # which names the file that cannot be read
         result = compute()
         result.meta |= {"stamps": stamps, "content": content}
         if self.writable:
-            self._store(entry, result)
+            self._write(entry, result)
         return result
 
-    def _store(self, entry: Path, result: Bundle) -> None:
+    def _write(self, entry: Path, result: Bundle) -> None:
+        meta = np.frombuffer(json.dumps(result.meta).encode(), np.uint8)
+        content = safetensors.numpy.save({**result.arrays, "meta": meta})
         try:
-            write_bundle(entry, result, _KIND)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            entry.write_bytes(hashlib.sha256(content).digest() + content)
         except OSError as error:
             if self.writable:
                 self.writable = False
@@ -57,6 +65,15 @@ class ValueCache:
                     "that you can write.",
                     error,
                 )
+
+
+def _read(entry: Path) -> Bundle | None:
+    with suppress(OSError):
+        stored = entry.read_bytes()
+        if hashlib.sha256(content := stored[32:]).digest() == stored[:32]:
+            arrays = safetensors.numpy.load(content)
+            return Bundle(arrays, json.loads(arrays.pop("meta").tobytes()))
+    return None
 
 
 def _stamps(files: list[Path]) -> list[list[int]]:
