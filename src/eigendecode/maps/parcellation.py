@@ -158,7 +158,7 @@ class _Reader:
                     "is 0, NaN or outside the image. Use unthresholded maps in the atlas's space, "
                     "or give the part of the brain that was scanned as --mask."
                 )
-        arrays = {"values": values, "coverage": coverage, "overall": overall}
+        arrays: dict[str, np.ndarray] = {"values": values, "coverage": coverage, "overall": overall}
         return Bundle(arrays, {"notes": image.notes, "map_names": list(image.map_names)})
 
 
