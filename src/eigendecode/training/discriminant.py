@@ -1,0 +1,69 @@
+"""The `default` recipe's linear solution: normalise, whiten, and compare with class means."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+LENGTH_FLOOR = 0.1  # of the median squared length
+
+
+def shrunk(covariance: np.ndarray, n_maps: int, at_least: float = 0.0) -> np.ndarray:
+    """Shrink K × K by K / (K + maps), towards a diagonal of half-way equalised variances."""
+    share = max(len(covariance) / (len(covariance) + n_maps), at_least)
+    variances = covariance.diagonal() + 1e-9 * covariance.diagonal().mean() + 1e-18
+    target = np.sqrt(variances) * np.sqrt(variances).mean()
+    return (1 - share) * covariance + share * np.diag(target)
+
+
+def class_moments(x: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, ...]:
+    """Each class's count and mean, and the covariance within classes."""
+    counts = np.bincount(labels, minlength=n_classes)
+    means = np.stack([x[labels == c].sum(axis=0) / max(n, 1) for c, n in enumerate(counts)])
+    residuals = x - means[labels]
+    return counts, means, residuals.T @ residuals / len(x)
+
+
+def length_floor(coefficients: np.ndarray) -> float:
+    return LENGTH_FLOOR * float(np.median(np.square(coefficients).sum(axis=1))) + 1e-18
+
+
+def normalised(coefficients: np.ndarray, floor: float) -> np.ndarray:
+    """Each map at nearly unit length. The floor keeps a weak map from being blown up."""
+    return coefficients / np.sqrt(np.square(coefficients).sum(axis=1, keepdims=True) + floor)
+
+
+@dataclass
+class Discriminant:
+    """Shrinkage LDA on K kept coefficients, and the whitening that networks share."""
+
+    floor: np.ndarray  # ()
+    center: np.ndarray  # (K,)
+    whitening: np.ndarray  # (K, K)
+    weight: np.ndarray  # (K, classes)
+    bias: np.ndarray  # (classes,)
+    log_prior: np.ndarray  # (classes,)
+
+    @classmethod
+    def fit(cls, coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> Self:
+        floor = length_floor(coefficients)
+        x = normalised(coefficients, floor)
+        center = x.mean(axis=0)
+        counts, means, covariance = class_moments(x - center, labels, n_classes)
+        weight = np.linalg.solve(shrunk(covariance, len(x)), means.T)
+        variances, axes = np.linalg.eigh(shrunk(covariance, len(x), at_least=0.3))
+        whitening = (axes / np.sqrt(variances)) @ axes.T  # symmetric: frequency l stays itself
+        whitening /= np.sqrt(np.square((x - center) @ whitening).mean()) + 1e-18
+        bias = -0.5 * (means.T * weight).sum(axis=0)
+        log_prior = np.log(np.maximum(counts / len(x), 1e-30))
+        return cls(np.array(floor), center, whitening, weight, bias, log_prior)
+
+    def whiten(self, coefficients: np.ndarray) -> np.ndarray:
+        return self._centered(coefficients) @ self.whitening
+
+    def log_likelihood(self, coefficients: np.ndarray) -> np.ndarray:
+        """(maps, classes), up to a constant for each map."""
+        return self._centered(coefficients) @ self.weight + self.bias
+
+    def _centered(self, coefficients: np.ndarray) -> np.ndarray:
+        return normalised(coefficients, float(self.floor)) - self.center

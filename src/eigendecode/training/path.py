@@ -1,0 +1,45 @@
+"""The `default` recipe's pruning: one path for all K that follows the labels, not the variance."""
+
+import hashlib
+
+import numpy as np
+from scipy.special import logsumexp
+
+from eigendecode.training.discriminant import class_moments, length_floor, normalised, shrunk
+
+MOST_PAIRS = 2_000  # of classes; the closest ones decide the error
+_PATHS: dict[bytes, np.ndarray] = {}  # every K and model of a fold asks for the same path
+
+
+def pruning_path(coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """All frequencies, from the last to be pruned to the first."""
+    digest = hashlib.sha256(np.ascontiguousarray(coefficients))
+    digest.update(labels.tobytes())
+    if (key := digest.digest()) not in _PATHS:
+        if len(_PATHS) >= 1_000:
+            _PATHS.clear()
+        _PATHS[key] = _eliminate(coefficients, labels, n_classes)
+    return _PATHS[key]
+
+
+def _eliminate(coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """Remove, round by round, the frequencies that the linear discriminant misses least."""
+    x = normalised(coefficients, length_floor(coefficients))
+    counts, means, covariance = class_moments(x, labels, n_classes)
+    means = means[counts > 0]
+    first, second = np.triu_indices(len(means), 1)
+    kept, pruned = np.arange(x.shape[1]), []
+    while len(kept) > 1 and len(first):
+        precision = np.linalg.inv(shrunk(covariance[np.ix_(kept, kept)], len(x)))
+        weights = means[:, kept] @ precision
+        products = weights @ means[:, kept].T
+        distances = products[first, first] + products[second, second] - 2 * products[first, second]
+        pairs = np.argsort(distances)[:MOST_PAIRS]
+        # Without frequency l, a pair's squared Mahalanobis distance falls by w_l² / P_ll.
+        fall = np.square(weights[first[pairs]] - weights[second[pairs]]) / precision.diagonal()
+        log_error = logsumexp((fall - distances[pairs, None]) / 8, axis=0)  # Bhattacharyya bound
+        order = np.argsort(log_error, kind="stable")
+        n_pruned = max(len(kept) // (8 if len(kept) > 400 else 24), 1)
+        pruned += kept[order[:n_pruned]].tolist()
+        kept = np.sort(kept[order[n_pruned:]])
+    return np.array([*kept, *reversed(pruned)])
