@@ -31,6 +31,10 @@ def graph_path(folder: Path, dataset: str, graph: str, fold: int | None) -> Path
     return data_path(folder, dataset, f"graphs/{name}.safetensors")
 
 
+def read_graph(path: Path) -> BrainGraph:
+    return BrainGraph.from_bundle(read_bundle(path, "graph"))
+
+
 class Results:
     """A finished study.
 
@@ -82,8 +86,7 @@ class Results:
 
     def graph(self, dataset: str, graph: str, fold: int | None = None) -> BrainGraph:
         """The basis that the fits of `fold` used, or with None that of the final model."""
-        path = graph_path(self.folder, dataset, graph, fold)
-        return BrainGraph.from_bundle(read_bundle(path, "graph"))
+        return read_graph(graph_path(self.folder, dataset, graph, fold))
 
     def regions(self, dataset: str) -> pd.DataFrame | None:
         """The regions table of a study without an atlas: name, and any of network, x, y, z."""

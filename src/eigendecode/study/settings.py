@@ -117,6 +117,14 @@ class Grid(Section):
     runs: PositiveInt | None = None
     stability: bool | None = None
 
+    @field_validator("keep", mode="wrap")
+    @classmethod
+    def _say_what_k_is(cls, given: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            return check(given)
+        except ValidationError:
+            raise ValueError(f"--keep takes whole numbers from 1, or all, not {given}.") from None
+
 
 class Search(Section):
     """Coordinate steps over depth and log2 width, on validation data and all frequencies."""
@@ -218,6 +226,13 @@ def parse_study(given: Mapping[str, Any], source: str | None = None) -> Study:
             text += "." if problem["type"] == "missing" else f", not {problem['input']!r}."
         where = ", ".join(filter(None, [source, ".".join(keys)]))
         raise InputError(f"{where}: {text}" if where else text[0].upper() + text[1:]) from None
+
+
+def overridden(study: Study, out: Path | None = None, **execution: Any) -> Study:
+    """`study` with the options of a command line in place of its own."""
+    given = study.model_dump(exclude_none=True)
+    given["execution"] |= {name: value for name, value in execution.items() if value is not None}
+    return parse_study(given | ({"out": str(out)} if out else {}))
 
 
 def read_study(path: str | os.PathLike[str]) -> Study:

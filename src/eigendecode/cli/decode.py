@@ -1,0 +1,123 @@
+from pathlib import Path
+from typing import Literal
+
+from eigendecode.cli.outcome import carry_out, given, parse_where
+
+
+def decode(
+    maps: str,
+    /,
+    *,
+    label: str,
+    out: Path,
+    graph: str | None = None,
+    subject: str | None = None,
+    folds: str | None = None,
+    split: str | None = None,
+    atlas: list[str] | None = None,
+    regions: str | None = None,
+    mask: str | None = None,
+    participants: str | None = None,
+    where: list[str] | None = None,
+    group: str | None = None,
+    confounds: list[str] | None = None,
+    model: list[Literal["auto", "linear", "mlp", "resnet"]] | None = None,
+    keep: list[str] | None = None,
+    select: list[Literal["prune", "band"]] | None = None,
+    runs: int = 1,
+    neighbors: int = 8,
+    permutations: int = 0,
+    recipe: Literal["default", "paper"] = "default",
+    seed: int = 0,
+    jobs: int | None = None,
+    device: str = "auto",
+    dry_run: bool = False,
+    no_report: bool = False,
+) -> None:
+    """Decode labelled maps in held-out subjects and write a report.
+
+    Parameters
+    ----------
+    maps
+        A table of region values, a table of image paths, or a folder of BIDS-style images.
+    label
+        The column to decode.
+    out
+        The results folder. The same command resumes it, and more runs or K extend it.
+    graph
+        A connectome file or a fetched name. Without one, each fold learns a graph from its
+        training maps.
+    subject
+        The column of people. No one is both trained and tested on.
+    folds
+        A number of subject-wise folds (5 if not given), or a column of folds.
+    split
+        A column of train, test and optionally validation, in place of folds.
+    atlas
+        An atlas file, a pair of GIFTI files or a fetched name. Images and brain pictures need it.
+    regions
+        A table of the regions: index, name, and optionally network, x, y, z.
+    mask
+        An image of the voxels to use.
+    participants
+        A BIDS participants.tsv whose columns are joined to the maps.
+    where
+        Keep only the rows with COLUMN=VALUE. Repeat a column to allow several values.
+    group
+        A column, such as family or site, whose subjects stay in one fold.
+    confounds
+        Columns to regress out, with slopes from training subjects only.
+    model
+        The models that each fold chooses from. If not given, those of the recipe.
+    keep
+        The numbers of frequencies, K, that each fold chooses from; `all` is one. If not given,
+        a grid up to all.
+    select
+        How frequencies are selected. If not given, by pruning, with low bands for comparison.
+    runs
+        Repeats of every fit, each with its own seed.
+    neighbors
+        How many of its strongest links each region keeps in the graph.
+    permutations
+        Repeats of the whole selection on permuted labels, for a p-value.
+    recipe
+        Training settings: sized for a laptop, or as published.
+    seed
+        Seeds the folds and the fits.
+    jobs
+        Worker processes. If not given, one per core or GPU. Results do not depend on it.
+    device
+        auto, cpu, cuda or cuda:N.
+    dry_run
+        Check the inputs and estimate time and memory, without training.
+    no_report
+        Write the tables and the model only.
+    """
+    from eigendecode.study.shorthand import one_dataset_study
+
+    study = one_dataset_study(
+        given(
+            maps=maps,
+            label=label,
+            subject=subject,
+            folds=folds,
+            split=split,
+            atlas=atlas,
+            regions=regions,
+            mask=mask,
+            participants=participants,
+            where=parse_where(where),
+            group=group,
+            confounds=confounds,
+        ),
+        graph,
+        out=str(out),
+        grids=given(models=model, keep=keep, select=select),
+        runs=runs,
+        neighbors=neighbors,
+        permutations=permutations,
+        recipe=recipe,
+        seed=seed,
+        execution=given(jobs=jobs, device=device),
+    )
+    carry_out(study, dry_run, not no_report)

@@ -1,0 +1,61 @@
+"""What the commands that train have in common: run the study, then show what came out."""
+
+from typing import TYPE_CHECKING, Any
+
+from eigendecode.cli.console import messages, output, progress_bar
+from eigendecode.errors import InputError
+
+if TYPE_CHECKING:
+    from eigendecode.study.results import Results
+    from eigendecode.study.settings import Study
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def parse_where(conditions: list[str] | None) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for condition in conditions or ():
+        column, equals, value = condition.partition("=")
+        if not (column and equals):
+            raise InputError(f"--where takes COLUMN=VALUE, such as stat=z, not {condition!r}.")
+        where.setdefault(column, []).append(value)
+    return where
+
+
+def carry_out(study: "Study", dry_run: bool = False, report: bool = True) -> "Results | None":
+    from eigendecode.study.runner import forecast, run_study
+
+    if dry_run:
+        output.print(str(forecast(study, progress_bar)))
+        return None
+    results = run_study(study, progress_bar)
+    for dataset in results.datasets:
+        _show_scores(results, dataset)
+    output.print(f"Results: {study.out}")
+    if report:
+        from eigendecode.report.build import build_report
+
+        with messages.status("Writing the report"):
+            page = build_report(study.out or results.folder)
+        output.print(f"Report: {page}")
+    return results
+
+
+def _show_scores(results: "Results", dataset: str) -> None:
+    from rich import box
+    from rich.table import Table
+
+    from eigendecode.study.headline import headline
+
+    found = headline(results, dataset)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in found.table:
+        table.add_column(name, justify="left" if name == found.table.columns[0] else "right")
+    for position, row in enumerate(found.table.itertuples(index=False)):
+        table.add_row(*row, style="" if position else "bold")
+    output.print(f"\n{found.title}")
+    output.print(table)
+    for line in found.remarks:
+        output.print(line)

@@ -1,0 +1,49 @@
+import sys
+from pathlib import Path
+
+from eigendecode.cli.outcome import parse_where
+
+
+def predict(
+    model: Path,
+    maps: list[str],
+    /,
+    *,
+    label: str | None = None,
+    where: list[str] | None = None,
+    participants: str | None = None,
+    subject: str | None = None,
+    atlas: list[str] | None = None,
+    regions: str | None = None,
+    mask: str | None = None,
+) -> None:
+    """Label new maps with a saved model. A TSV goes to standard output.
+
+    Parameters
+    ----------
+    model
+        A model.safetensors file.
+    maps
+        A table of region values or of image paths, a folder of BIDS-style images, or images.
+    label
+        A column of true labels, to score the predictions.
+    where
+        Keep only the rows with COLUMN=VALUE.
+    participants
+        A BIDS participants.tsv, for labels or for the confounds that the model removes.
+    subject
+        The column that joins the maps to the participants.
+    atlas
+        An atlas to use in place of the model's own.
+    regions
+        A table of that atlas's regions.
+    mask
+        An image of the voxels to use.
+    """
+    from eigendecode.io.tables import write_tsv
+    from eigendecode.study.prediction import predict_maps
+
+    options = {"where": parse_where(where), "participants": participants, "subject": subject}
+    chunks = predict_maps(model, maps, label, atlas, regions, mask=mask, **options)
+    for position, chunk in enumerate(chunks):
+        write_tsv(chunk, sys.stdout, header=position == 0)

@@ -1,0 +1,110 @@
+"""Label new maps with a saved model, a chunk at a time."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.datasets.named import resolve
+from eigendecode.decoder import SpectralDecoder
+from eigendecode.maps.load import iter_maps
+from eigendecode.maps.table import MapTable
+from eigendecode.regions import listing
+from eigendecode.study.evidence.confounds import ConfoundModel
+from eigendecode.study.evidence.scores import accuracies
+
+logger = logging.getLogger(__name__)
+
+
+def predict_maps(
+    model: str | os.PathLike[str],
+    maps: Sequence[str],
+    label: str | None = None,
+    atlas: Sequence[str] | None = None,
+    regions: str | None = None,
+    **options: Any,
+) -> Iterator[pd.DataFrame]:
+    """Yield the maps' own columns with `predicted` and its `probability`, then log the score.
+
+    The `options` are those of `iter_maps`.
+    """
+    decoder = SpectralDecoder.load(model)
+    attached, classes = decoder.attachments_, decoder.classes_.astype(str)
+    confounds = (
+        ConfoundModel.from_bundle(attached["confounds"]) if "confounds" in attached else None
+    )
+    if atlas or "atlas" in attached:
+        from eigendecode.maps.atlas import Atlas, load_atlas
+
+        paths = [resolve(path, "atlas") for path in atlas or ()]
+        options["atlas"] = (
+            load_atlas(paths if len(paths) > 1 else paths[0], regions)
+            if paths
+            else Atlas.from_bundle(attached["atlas"])
+        )
+    chunks = iter_maps(
+        [resolve(path, "maps") for path in maps],
+        regions=decoder.regions_,
+        columns=[*filter(None, [label]), *(confounds.levels if confounds else ())],
+        **options,
+    )
+    truth, guesses, filled = [], [], 0
+    for position, chunk in enumerate(chunks):
+        values = chunk.values
+        if not decoder.graph_.joins_by_name(values):
+            values = _in_training_order(decoder, chunk, check=position == 0)
+        for note in chunk.notes:
+            logger.warning("%s", note)
+        filled += int(values.isna().to_numpy().sum())
+        if confounds:
+            values = confounds.remove(values, chunk.info)
+        probabilities = decoder.predict_proba(values)
+        found = {
+            "predicted": classes[probabilities.argmax(axis=1)],
+            "probability": probabilities.max(axis=1).astype(float).round(6),
+        }
+        if label:
+            truth.append(pd.Categorical(chunk.info[label]))
+            guesses.append(pd.Categorical(found["predicted"]))
+        yield chunk.info.rename(columns={name: f"input_{name}" for name in found}).assign(**found)
+    if filled:
+        logger.warning("%s missing values were filled in from the training maps.", f"{filled:,}")
+    if label:
+        _log_score(np.concatenate(truth), np.concatenate(guesses), classes)
+
+
+def _in_training_order(decoder: SpectralDecoder, chunk: MapTable, check: bool) -> pd.DataFrame:
+    """Maps that cannot be joined by name, under the names that the model was trained on."""
+    values, names = chunk.values, getattr(decoder, "feature_names_in_", decoder.regions_)
+    if names is not None and len(names) == values.shape[1]:
+        values = values.set_axis(list(names), axis=1)
+    if check:
+        decoder.graph_.check_order(decoder.graph_.align(values))
+        if chunk.atlas:
+            chunk.atlas.positions_in(list(map(str, values)), "the model")
+        logger.warning("The maps or the model name no regions, so the two are joined by position.")
+    return values
+
+
+def _log_score(truth: np.ndarray, predicted: np.ndarray, classes: np.ndarray) -> None:
+    labelled = truth != ""
+    if unknown := sorted(set(truth[labelled]) - set(classes)):
+        logger.warning(
+            "The model never saw %s. It knows %s. Those maps count as errors in accuracy, and "
+            "are left out of balanced accuracy.",
+            listing(unknown),
+            listing(classes),
+        )
+    if not labelled.any():
+        logger.warning("No map has a label, so there is no score.")
+        return
+    accuracy, balanced = accuracies(truth[labelled], predicted[labelled], classes)
+    logger.info(
+        "Accuracy %s, balanced accuracy %s, on %s labelled maps.",
+        f"{accuracy:.1%}",
+        f"{balanced:.1%}",
+        f"{labelled.sum():,}",
+    )

@@ -1,0 +1,85 @@
+"""The paper's search for network sizes: coordinate steps over depth and log2 width.
+
+Each fold searches for itself, on all frequencies, and sees validation scores only.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.io.bundle import Bundle
+from eigendecode.study.dataset import Dataset
+from eigendecode.study.plan import Fit, Plan, Sizes
+from eigendecode.study.settings import Search, Study
+
+Train = Callable[[Plan], Mapping[Fit, Bundle]]
+
+
+def starting_fits(study: Study, datasets: Mapping[str, Dataset], plan: Plan) -> list[Fit]:
+    """One per data set, graph, network and fold, at the recipe's size or the nearest allowed."""
+    if (search := study.search) is None:
+        return []
+    starts = {
+        (fit.dataset, fit.graph, fit.model, fit.fold): fit._replace(
+            role="search",
+            selection="all",
+            n_frequencies=len(datasets[fit.dataset].regions),
+            offset=0,
+            depth=int(np.clip(fit.depth, *search.depths)),
+            width=int(np.clip(fit.width, *search.widths)),
+            seed=study.seed,
+        )
+        for fit in reversed(plan.fits)
+        if fit.role == "decoder" and fit.labels == "true" and fit.depth and fit.width
+    }
+    return sorted(starts.values())
+
+
+def search_sizes(search: Search, starts: list[Fit], train: Train) -> tuple[Sizes, pd.DataFrame]:
+    """Move to the best neighbour along depth, then along width, until neither gains."""
+    best = {start: start for start in starts}
+    rows: dict[Fit, dict[str, float]] = {}
+
+    def score(fit: Fit) -> tuple[float, float]:
+        return np.nan_to_num(rows[fit]["val_accuracy"], nan=-1), -rows[fit]["parameters"]
+
+    moved = True
+    while moved:
+        before = dict(best)
+        for axis in ("depth", "width"):
+            options = {start: [fit, *_neighbours(fit, axis, search)] for start, fit in best.items()}
+            runs = {
+                fit: [fit._replace(seed=fit.seed + run) for run in range(search.runs)]
+                for fits in options.values()
+                for fit in fits
+            }
+            results = train(Plan(dict.fromkeys(fit for fits in runs.values() for fit in fits)))
+            for fit, fits in runs.items():
+                found = [results[run].meta for run in fits]
+                rows[fit] = {
+                    "val_accuracy": np.mean([meta.get("val_accuracy", np.nan) for meta in found]),
+                    "parameters": found[0].get("parameters", 0),
+                }
+            best = {start: max(fits, key=score) for start, fits in options.items()}
+        moved = best != before
+
+    winners, names = set(best.values()), ["dataset", "graph", "model", "fold", "depth", "width"]
+    table = pd.DataFrame(
+        {name: getattr(fit, name) for name in names} | row | {"best": fit in winners}
+        for fit, row in rows.items()
+    )
+    sizes = {
+        (fit.dataset, fit.graph, fit.model, fit.fold): (fit.depth or 1, fit.width or 1)
+        for fit in winners
+    }
+    return sizes, table.sort_values(names)
+
+
+def _neighbours(fit: Fit, axis: str, search: Search) -> list[Fit]:
+    depth, width = fit.depth or 1, fit.width or 1
+    if axis == "depth":
+        low, high = search.depths
+        return [fit._replace(depth=near) for near in (depth - 1, depth + 1) if low <= near <= high]
+    low, high = search.widths
+    return [fit._replace(width=near) for near in (width // 2, width * 2) if low <= near <= high]

@@ -1,0 +1,47 @@
+"""The studies that `decode` and `demo` write for their users."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from eigendecode.errors import InputError
+from eigendecode.study.settings import RESERVED_GRAPHS, Study, parse_study
+
+DEMO_INPUTS = "simulated-inputs"
+
+
+def one_dataset_study(source: dict[str, Any], graph: str | None, **settings: Any) -> Study:
+    """A study of one data set and one graph, each named after its file."""
+    if graph is not None:
+        name = _name_of(graph)
+        source = source | {"graphs": {name + "-graph" * (name in RESERVED_GRAPHS): graph}}
+    return parse_study({"datasets": {_name_of(source["maps"]): source}, **settings})
+
+
+def demo_study(out: Path) -> Study:
+    """Write simulated subjects into `out`, and return the study that decodes them."""
+    from eigendecode.datasets.example import write_example
+    from eigendecode.study.folder import earlier_study
+
+    if (earlier := earlier_study(out)) and earlier.planted is None:
+        raise InputError(f"{out} holds other results. Nothing was changed. Choose another --out.")
+    inputs = out / DEMO_INPUTS
+    simulation = write_example(inputs, images=False)
+    return one_dataset_study(
+        {
+            "maps": str(inputs / "maps.tsv"),
+            "label": "condition",
+            "subject": "subject",
+            "atlas": str(inputs / "atlas.nii.gz"),
+        },
+        str(inputs / "graph.tsv"),
+        out=str(out),
+        grids={"models": "linear"},
+        planted=simulation.planted_by_class,
+        execution={"device": "cpu", "compile": False},
+    )
+
+
+def _name_of(path: str) -> str:
+    stem = Path(path).absolute().name.partition(".")[0]
+    return re.sub(r"[^\w+-]+", "_", stem).lstrip("+-")[:48] or "data"
