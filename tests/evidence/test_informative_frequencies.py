@@ -136,3 +136,11 @@ def test_an_ablation_survives_storage(cross_validate, tmp_path):
     np.testing.assert_equal(
         vars(Ablation.from_bundle(read_bundle(tmp_path / "a", "test"))), vars(ablation)
     )
+
+
+def test_among_very_many_frequencies_the_likeliest_are_tested(cross_validate, monkeypatch):
+    monkeypatch.setattr("eigendecode.study.evidence.ablation._VALUES_PER_MAP", 24 * 10)
+    findings = cross_validate(DATA, range(24))
+    assert len(findings.outcomes[0].ablation.frequencies) == 10
+    assert informative(findings) == DATA.planted
+    assert "Too many frequencies" in evidence_notes(findings)[0]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from eigendecode.io.bundle import Bundle
@@ -11,7 +12,8 @@ from eigendecode.io.bundle import Bundle
 if TYPE_CHECKING:
     from eigendecode.decoder import SpectralDecoder
 
-_BATCH_VALUES = 2_000_000
+_BATCH_VALUES = 1_000_000
+_VALUES_PER_MAP = 512**2
 
 
 @dataclass(frozen=True)
@@ -45,31 +47,38 @@ def ablate(
     test_maps: ArrayLike,
     test_labels: ArrayLike,
 ) -> Ablation:
-    """Replace each kept coefficient in turn by its training mean, with classes weighed equally."""
-    _, own, counts = np.unique(np.asarray(train_labels), return_inverse=True, return_counts=True)
-    neutral = np.average(decoder.coefficients(train_maps), axis=0, weights=1 / counts[own])
-    coefficients = np.asarray(decoder.coefficients(test_maps))
+    """Replace each kept coefficient in turn by its training mean, with classes weighed equally.
+
+    The work grows at least as K², so past 512 frequencies only those are tried on which the
+    training classes differ most.
+    """
+    train = pd.DataFrame(decoder.coefficients(train_maps))
+    class_means = train.groupby(np.asarray(train_labels)).mean()
+    coefficients = decoder.coefficients(test_maps)
     n_maps, n_kept = coefficients.shape
+    separation = (class_means.var() / train.var()).fillna(0)
+    tried = np.sort(separation.nlargest(_VALUES_PER_MAP // n_kept).index)
+    neutral = class_means.mean().to_numpy()[tried]
     intact = decoder.log_proba_of(coefficients)
 
     is_true = np.asarray(test_labels)[:, None] == decoder.classes_
     tested = is_true.any(axis=0)
     compared = tested if tested.sum() > 1 else np.ones_like(tested)
     contrast = is_true - compared / compared.sum()
-    loss, margin = np.empty((2, n_maps, n_kept), dtype=np.float32)
-    step, each = max(1, _BATCH_VALUES // n_kept**2), np.arange(n_kept)
+    loss, margin = np.empty((2, n_maps, len(tried)), dtype=np.float32)
+    step = _BATCH_VALUES // (len(tried) * max(n_kept, len(tested))) + 1
     for start in range(0, n_maps, step):
         rows = slice(start, start + step)
-        copies = np.repeat(coefficients[rows, None], n_kept, axis=1)
-        copies[:, each, each] = neutral
+        copies = np.repeat(coefficients[rows, None], len(tried), axis=1)
+        copies[:, np.arange(len(tried)), tried] = neutral
         removed = decoder.log_proba_of(copies.reshape(-1, n_kept))
-        drop = intact[rows, None] - removed.reshape(len(copies), n_kept, -1)
+        drop = intact[rows, None] - removed.reshape(len(copies), len(tried), -1)
         loss[rows] = np.einsum("mkc,mc->mk", drop, is_true[rows])
         margin[rows] = np.einsum("mkc,mc->mk", drop, contrast[rows])
     unseen = ~is_true.any(axis=1)
     loss[unseen] = margin[unseen] = np.nan
     return Ablation(
-        np.asarray(decoder.frequencies_),
+        decoder.frequencies_[tried],
         loss,
         margin,
         np.exp(intact).astype(np.float32),

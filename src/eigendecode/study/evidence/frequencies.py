@@ -102,7 +102,7 @@ def _effects(findings: Findings, name: str) -> _Effects:
 def _test(findings: Findings, effects: _Effects) -> pd.DataFrame:
     loss, margin = findings.mean(effects.loss), findings.mean(effects.margin)
     # One fold's test subjects helped the other folds select, so every candidate counts as tested.
-    searched = (findings.chosen["selection"] == "prune").any()
+    searched = (findings.chosen["selection"] != "band").any()
     candidates = sum(findings.graphs[name].n_regions for name in findings.chosen["graph"].unique())
     n_tests = candidates if searched and findings.folds.max() > 0 else len(effects.frequencies)
     p_values = holm(margin.p_greater(), n_tests)

@@ -50,6 +50,15 @@ def evidence_notes(findings: Findings) -> list[str]:
             f"{reason}, so there are no intervals over subjects and no frequency is tested."
         )
     kept = findings.kept(findings.chosen)
+    ablations = [held.ablation for held in findings.outcomes_of(findings.chosen)]
+    if any(
+        tried and len(tried.frequencies) < len(own)
+        for tried, own in zip(ablations, kept, strict=True)
+    ):
+        notes.append(
+            "Too many frequencies were kept to test them all. Each fold tested those on which its "
+            "training classes differ most."
+        )
     if kept and (unmatched := np.mean(np.concatenate(kept) < 0)):
         notes.append(
             f"Each fold learned its own graph, and {unmatched:.0%} of the patterns that folds kept "
