@@ -6,12 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from eigendecode.nn.layers import widened
-
 
 def importance(weights: Sequence[Tensor]) -> Tensor:
     """The L2 norm of all Θ[l, ·, ·] over every layer, as (..., frequencies)."""
-    norms = [torch.linalg.vector_norm(widened(theta), dim=(-2, -1)) for theta in weights]
+    norms = [torch.linalg.vector_norm(theta, dim=(-2, -1)) for theta in weights]
     return torch.linalg.vector_norm(torch.stack(norms), dim=0)
 
 
@@ -25,12 +23,11 @@ def decay_strength(progress: Any, a_min: float, a_max: float) -> Any:
     return a_min * (a_max / a_min) ** progress
 
 
-def decay_by_frequency(weights: Sequence[Tensor], keep: Tensor, strength: Tensor) -> Tensor:
-    """`strength` (...,) for all but the `keep` most important frequencies, shaped to scale Θ."""
+def decay_by_frequency(weights: Sequence[Tensor], keep: int, strength: Tensor) -> Tensor:
+    """`strength` (...,) for all but the `keep` most important frequencies, else 0."""
     scores = importance(weights)
-    ranked = scores.sort(descending=True).values
-    weakest_kept = ranked.index_select(-1, keep.reshape(1) - 1)
-    return (strength.unsqueeze(-1) * (scores < weakest_kept))[..., None, None]
+    spared = scores.topk(keep, sorted=False).indices
+    return strength.unsqueeze(-1).expand_as(scores).scatter(-1, spared, 0)
 
 
 class SelectiveWeightDecay:
@@ -62,9 +59,8 @@ class SelectiveWeightDecay:
 
     @torch.no_grad()
     def step(self) -> None:
-        like = self.weights[0]
-        keep = torch.tensor(self.keep, device=like.device)
-        decay = decay_by_frequency(self.weights, keep, like.new_tensor(self.strength))
+        strength = self.weights[0].new_tensor(self.strength)
+        decay = decay_by_frequency(self.weights, self.keep, strength)[..., None, None]
         for theta in self.weights:
             if theta.grad is None:
                 raise RuntimeError("There is no gradient yet. Call `loss.backward()` first.")

@@ -1,43 +1,77 @@
 """The ordinary layers, written so that the fits of a stack stay independent."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+NORM_MOMENTUM, NORM_EPSILON = 0.1, 1e-5
+WINDOWS = 2**16
+
+
+class Mask(NamedTuple):
+    """A dropout mask: row r is `table[offsets[..., r]:][:channels]`."""
+
+    table: Tensor
+    offsets: Tensor
+
+
+def drop(x: Tensor, mask: Mask | None) -> Tensor:
+    """Dropout on (..., rows, channels)."""
+    if mask is None:
+        return x
+    windows = mask.table.to(x.dtype).unfold(0, x.shape[-1], 1)
+    return x * windows.index_select(0, mask.offsets.flatten()).view_as(x)
+
+
+def norm_relu_drop(
+    z: Tensor, weight: Tensor, bias: Tensor, mask: Mask | None
+) -> tuple[Tensor, Tensor]:
+    """Batch norm over the rows of (..., rows, channels), ReLU and dropout, in training.
+
+    Also gives the batch's mean and unbiased variance, as (2, ..., channels).
+    """
+    rows_first = z.movedim(-2, 0)
+    mean, variance = (weight.new_zeros(weight.numel()) for _ in range(2))
+    normed = nn.functional.batch_norm(
+        rows_first.flatten(1),
+        mean,
+        variance,
+        weight.flatten(),
+        bias.flatten(),
+        training=True,
+        momentum=1.0,
+        eps=NORM_EPSILON,
+    )
+    activated = normed.relu_().view(rows_first.shape).movedim(0, -2).contiguous()
+    return drop(activated, mask), torch.stack([mean, variance]).view(2, *weight.shape)
+
+
+class Kernels(NamedTuple):
+    """The work between the matrix products. The training loop may swap in fused versions."""
+
+    norm_relu_drop: Callable[[Tensor, Tensor, Tensor, Mask | None], tuple[Tensor, Tensor]]
+    drop: Callable[[Tensor, Mask | None], Tensor]
+
 
 class Step(NamedTuple):
     """What the training loop decides for each fit in one step."""
 
-    dropout_keys: Tensor  # (..., masks, batch), from `draw_keys`
-    active: Tensor  # (...,): 0 for a fit that sits this step out, else 1
-
-
-def uniform_weights(*shape: int, fan_in: int, generator: torch.Generator | None) -> nn.Parameter:
-    """PyTorch's usual start: uniform within ±1/√fan_in."""
-    bound = fan_in**-0.5
-    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
-
-
-def widened(values: Tensor) -> Tensor:
-    """At least float32, for sums that bfloat16 is too coarse for."""
-    return values.to(torch.promote_types(values.dtype, torch.float32))
-
-
-def draw_keys(*shape: int, generator: torch.Generator | None = None) -> Tensor:
-    """Random odd 32-bit integers."""
-    return torch.randint(-(2**31), 2**31, shape, generator=generator, dtype=torch.int32) | 1
+    dropout_keys: Tensor | None = None  # (..., masks, batch); None draws them
+    active: Tensor | None = None  # (...,): 0 for a fit that sits this step out, else 1
+    kernels: Kernels = Kernels(norm_relu_drop, drop)
 
 
 class Dropout(nn.Module):
-    """Dropout whose masks are a multiply-shift hash of one random key per map.
+    """Masks that are randomly placed windows on one long random sequence.
 
-    Drawing a random number per element would be most of a CPU step. The hash is one integer
-    product, is cheap to redo in the backward pass, and ignores the other fits of a stack.
+    Drawing a random number per value would be most of a CPU step. A window costs nothing to
+    make or to keep for the backward pass, and ignores the other fits of a stack.
     """
 
+    table: Tensor
     region_keys: Tensor
-    channel_keys: Tensor
 
     def __init__(self, rate: float, regions: int, channels: int) -> None:
         super().__init__()
@@ -45,29 +79,25 @@ class Dropout(nn.Module):
             raise ValueError(f"dropout must be at least 0 and under 1, not {rate}.")
         self.rate = rate
         fixed = torch.Generator().manual_seed(0)
-        self.register_buffer("region_keys", draw_keys(regions, 1, generator=fixed), False)
-        self.register_buffer("channel_keys", draw_keys(channels, generator=fixed), False)
+        kept = torch.randperm(WINDOWS, generator=fixed) >= rate * WINDOWS
+        table = kept[torch.arange(WINDOWS + channels) % WINDOWS] / (1 - rate)
+        self.register_buffer("table", table, persistent=False)
+        self.register_buffer("region_keys", _draw_keys((regions, 1), fixed) | 1, persistent=False)
 
-    @property
-    def gain(self) -> float:
-        """What makes up for the dropped values. The caller applies it where that is cheapest."""
-        return 1 / (1 - self.rate) if self.training else 1.0
-
-    def forward(self, x: Tensor, keys: Tensor) -> Tensor:
-        """Zero a share of x (..., regions, batch, channels), given keys (..., batch)."""
+    def masks(self, shape: tuple[int, ...], keys: Tensor | None) -> list[Mask | None]:
+        """Masks over regions × batch rows, from one key for each of `shape` (..., masks, batch)."""
         if not self.training or self.rate == 0:
-            return x
-        hashed = (self.region_keys * keys.unsqueeze(-2)).unsqueeze(-1) * self.channel_keys
-        # The shift and mask stand for a comparison, which PyTorch does not vectorise on a CPU.
-        kept = ((hashed >> 8) + round((1 - self.rate) * 2**24 + 2**23)) >> 24
-        return x * kept.to(x.dtype)
+            return [None] * shape[-2]
+        keys = _draw_keys(shape).to(self.table.device) if keys is None else keys
+        products = keys.movedim(-2, 0).contiguous().unsqueeze(-2) * self.region_keys
+        offsets = (products >> 16) & (WINDOWS - 1)  # a multiply-shift hash
+        return [Mask(self.table, rows) for rows in offsets.flatten(-2)]
 
 
-class BatchNorm(nn.Module):
-    """`torch.nn.BatchNorm1d`, as a scale and a shift that follow from a batch's moments."""
+class NormReLU(nn.Module):
+    """`BatchNorm1d`, `ReLU` and an optional dropout mask, on (..., rows, channels)."""
 
-    MOMENTUM, EPSILON = 0.1, 1e-5
-    running: Tensor
+    running: Tensor  # (..., 2, channels): mean and variance
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -75,23 +105,16 @@ class BatchNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(channels))
         self.register_buffer("running", torch.stack([torch.zeros(channels), torch.ones(channels)]))
 
-    def from_batch(
-        self, mean: Tensor, variance: Tensor, count: int, step: Step | None
-    ) -> tuple[Tensor, Tensor]:
-        """Scale and shift (..., channels) in training. Also moves the running moments."""
-        with torch.no_grad():
-            moments = torch.stack([mean, variance * (count / max(count - 1, 1))], dim=-2)
-            rate = self.MOMENTUM * (1 if step is None else step.active[..., None, None])
-            self.running += rate * (moments - self.running)
-        return self._affine(mean, variance)
-
-    def from_running(self) -> tuple[Tensor, Tensor]:
-        """Scale and shift outside training, which do not depend on the batch."""
-        return self._affine(*self.running.unbind(dim=-2))
-
-    def _affine(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
-        scale = self.weight * (variance + self.EPSILON).rsqrt()
-        return scale, self.bias - mean * scale
+    def forward(self, z: Tensor, step: Step, mask: Mask | None = None) -> Tensor:
+        if not self.training:
+            mean, variance = self.running.unbind(dim=-2)
+            scale = self.weight * (variance + NORM_EPSILON).rsqrt()
+            shift = self.bias - mean * scale
+            return torch.addcmul(shift.unsqueeze(-2).to(z), z, scale.unsqueeze(-2).to(z)).relu_()
+        activated, moments = step.kernels.norm_relu_drop(z, self.weight, self.bias, mask)
+        share = 1.0 if step.active is None else step.active[..., None, None]
+        self.running.lerp_(moments.detach().movedim(0, -2), NORM_MOMENTUM * share)
+        return activated
 
 
 class Readout(nn.Module):
@@ -104,3 +127,13 @@ class Readout(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x @ self.weight + self.bias.unsqueeze(-2)
+
+
+def uniform_weights(*shape: int, fan_in: int, generator: torch.Generator | None) -> nn.Parameter:
+    """PyTorch's usual start: uniform within ±1/√fan_in."""
+    bound = fan_in**-0.5
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
+
+
+def _draw_keys(shape: tuple[int, ...], generator: torch.Generator | None = None) -> Tensor:
+    return torch.randint(-(2**31), 2**31, shape, generator=generator, dtype=torch.int32)

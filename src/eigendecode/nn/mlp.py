@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from eigendecode.nn.gspconv import spectral_filter
-from eigendecode.nn.layers import BatchNorm, Readout, Step, uniform_weights, widened
+from eigendecode.nn.layers import NormReLU, Readout, Step, uniform_weights
 from eigendecode.nn.model import SpectralModel
 
 
@@ -25,25 +25,17 @@ class SpectralMLP(SpectralModel):
     ) -> None:
         super().__init__(basis, n_classes, depth)
         self.thetas.append(spectral_filter(basis.shape[1], 1, hidden, generator))
-        self.norms = nn.ModuleList(BatchNorm(hidden) for _ in range(depth - 1))
+        self.norms = nn.ModuleList(NormReLU(hidden) for _ in range(depth - 1))
         self.layers = nn.ParameterList(
             uniform_weights(hidden, hidden, fan_in=hidden, generator=generator) for _ in self.norms
         )
         self.readout = Readout(hidden, n_classes, generator)
         self.to(self.basis)
 
-    def classify(self, coefficients: Tensor, step: Step | None = None) -> Tensor:
+    def classify(self, coefficients: Tensor, step: Step) -> Tensor:
         x = coefficients @ self.thetas[0].squeeze(-2)
-        norm: BatchNorm
-        for norm, weight in zip(self.norms, self.layers, strict=True):  # type: ignore[assignment]
-            wide = widened(x)
-            if self.training:
-                mean = wide.mean(dim=-2)
-                variance = (wide - mean.unsqueeze(-2)).square().mean(dim=-2)
-                scale, shift = norm.from_batch(mean, variance, x.shape[-2], step)
-            else:
-                scale, shift = norm.from_running()
-            x = (wide * scale.unsqueeze(-2) + shift.unsqueeze(-2)).to(x.dtype).relu_() @ weight
+        for norm, weight in zip(self.norms, self.layers, strict=True):
+            x = norm(x, step) @ weight
         return self.readout(x.relu())
 
 
@@ -58,5 +50,5 @@ class SpectralLinear(SpectralModel):
         self.bias = nn.Parameter(torch.zeros(n_classes))
         self.to(self.basis)
 
-    def classify(self, coefficients: Tensor, step: Step | None = None) -> Tensor:
+    def classify(self, coefficients: Tensor, step: Step) -> Tensor:
         return coefficients @ self.thetas[0].squeeze(-2) + self.bias.unsqueeze(-2)

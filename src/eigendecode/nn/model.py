@@ -27,9 +27,9 @@ class SpectralModel(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         """Logits (..., batch, classes) of maps (..., batch, regions)."""
-        return self.classify(maps @ self.basis)
+        return self.classify(maps @ self.basis, Step())
 
-    def classify(self, coefficients: Tensor, step: Step | None = None) -> Tensor:
+    def classify(self, coefficients: Tensor, step: Step) -> Tensor:
         """Logits of the maps' GFT (..., batch, frequencies)."""
         raise NotImplementedError
 
@@ -38,7 +38,7 @@ class SpectralModel(nn.Module):
         """`classify` in evaluation mode, a few maps at a time so that memory stays bounded."""
         self.eval()
         parts = coefficients.split(self.maps_at_once, dim=-2)
-        return torch.cat([self.classify(part) for part in parts], dim=-2)
+        return torch.cat([self.classify(part, Step()) for part in parts], dim=-2)
 
     def spectral_weights(self) -> list[Tensor]:
         """Every Θ, each of shape (..., frequencies, c_in, c_out)."""

@@ -1,51 +1,57 @@
-"""Ways to run the same step faster: `torch.compile` and CUDA graphs."""
+"""Ways to run the same step faster: fused kernels and CUDA graphs."""
 
 import functools
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from eigendecode.nn import layers
+from eigendecode.nn.layers import Kernels
+from eigendecode.training.backend import Backend
 from eigendecode.training.batches import Batch
+from eigendecode.training.optimizer import Slot, Update, update_slot
 
 logger = logging.getLogger(__name__)
 
 
-@functools.cache
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` compiled, or as it is on a machine where compiling fails."""
-    from torch._dynamo.exc import BackendCompilerFailed
+def choose_kernels(slots: list[Slot], backend: Backend, compile: bool) -> tuple[Kernels, Update]:
+    """Only the work between matrix products is compiled, so one compilation serves every K."""
+    if compile and not backend.on_gpu:
+        from eigendecode.training import cpu_fusion
 
-    options = {"deterministic": True, "size_asserts": False}
-    fast = torch.compile(function, fullgraph=True, dynamic=False, options=options)
+        cpu_fusion.use_threads(backend.threads)
+        return Kernels(cpu_fusion.norm_relu_drop, cpu_fusion.drop), cpu_fusion.updater(slots)
+    kernels = Kernels(layers.norm_relu_drop, layers.drop)
+    update_one = _compiled(update_slot, dynamic=True) if compile else update_slot
+
+    def update(gradients: Sequence[Tensor], decays: Sequence[Tensor], controls: Tensor) -> None:
+        for slot, gradient, decay in zip(slots, gradients, decays, strict=True):
+            update_one(slot, gradient.reshape(slot.master.shape), decay, controls)
+
+    return Kernels(*map(_compiled, kernels)) if compile else kernels, update
+
+
+@functools.cache
+def _compiled(function: Callable[..., Any], dynamic: bool = False) -> Callable[..., Any]:
+    """`function` compiled, or as it is on a machine where compiling fails."""
+    from torch import _dynamo
+
+    fast = torch.compile(function, dynamic=dynamic, options={"deterministic": True})
+    fast = _dynamo.config.patch(recompile_limit=256)(fast)  # type: ignore[attr-defined]
 
     def run(*arguments: Any) -> Any:
         nonlocal fast
         try:
             return fast(*arguments)
-        except BackendCompilerFailed as error:
-            reason = str(error.inner_exception).splitlines()[0]
-            logger.warning("Training goes on uncompiled, which is slower: %s", reason)
+        except _dynamo.exc.ShortenTraceback as error:  # what every backend failure derives from
+            logger.warning("Training goes on uncompiled: %s", str(error).splitlines()[0])
             fast = function
             return function(*arguments)
 
     return run
-
-
-def sizes_free(axes: Iterable[tuple[Tensor, int]]) -> AbstractContextManager[None]:
-    """What compiles in this context serves any length of these (tensor, axis) pairs."""
-    from torch import _dynamo
-
-    for tensor, axis in axes:
-        _dynamo.maybe_mark_dynamic(tensor, axis % tensor.ndim)
-    return _dynamo.config.patch(  # type: ignore[attr-defined]
-        force_parameter_static_shapes=False,
-        force_nn_module_property_static_shapes=False,
-        recompile_limit=256,
-    )
 
 
 class CapturedStep:

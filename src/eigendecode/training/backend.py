@@ -1,6 +1,8 @@
 """Where and how precisely fits run, and how much of the machine they may use."""
 
+import ctypes
 import os
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,10 +47,26 @@ class Backend:
         before = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         try:
-            with torch.cuda.device(self.device if self.on_gpu else -1), torch.enable_grad():
+            gpu = torch.cuda.device(self.device if self.on_gpu else -1)
+            with gpu, torch.enable_grad(), _reusing_freed_memory():
                 yield
         finally:
             torch.set_num_threads(before)
+
+
+@contextmanager
+def _reusing_freed_memory() -> Iterator[None]:
+    """glibc hands a step's freed memory back, and faulting it in again can double the step."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3  # from malloc.h
+    libc.mallopt(mmap_threshold, 2**25)
+    libc.mallopt(trim_threshold, 2**30)
+    try:
+        yield
+    finally:
+        libc.mallopt(trim_threshold, 2**26)  # where glibc's own adjustment of both ends up
 
 
 def choose_backend(

@@ -12,7 +12,7 @@ from torch.nn.functional import one_hot
 from torch.nn.utils.rnn import pad_sequence
 
 from eigendecode.training.backend import Backend
-from eigendecode.training.optimizer import schedule
+from eigendecode.training.optimizer import ACTIVE, schedule, sitting_out
 from eigendecode.training.recipes import BATCH, Phase
 
 NOISE_ROWS = 4096  # looking noise up in a table is several times faster than drawing it
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     inputs: Tensor  # (fits, batch, frequencies)
     targets: Tensor  # (fits, batch, classes), probabilities
     dropout_keys: Tensor  # (fits, masks, batch)
-    controls: Tensor  # (fits, 4), see `optimizer.schedule`
+    controls: Tensor  # (fits, 6), see `optimizer.schedule`
 
 
 def steps_per_pass(phase: Phase, n_maps: int) -> int:
@@ -76,12 +76,12 @@ class Batches:
             self.noise = self._upload(phase.noise * noise)
 
     def epoch(self, epoch: int, running: np.ndarray) -> Iterator[Batch]:
-        """A fit that has stopped, or has fewer steps than others, gets zero controls."""
+        """A fit that has stopped, or has fewer steps than others, sits those steps out."""
         draws = zip(*(self._draw(fit, epoch) for fit in range(len(running))), strict=True)
         rows, shares, noise_rows, keys, controls = (
             pad_sequence([torch.from_numpy(part) for part in parts]) for parts in draws
         )
-        controls[:, ~running] = 0
+        sitting_out(controls, (controls[..., ACTIVE] == 0) | torch.from_numpy(~running))
         plan = [self._upload(part) for part in (rows, shares, noise_rows, keys, controls)]
         at_once = max(VALUES_AT_ONCE // (len(running) * BATCH * self.inputs.shape[1]), 1)
         for rows, shares, noise_rows, keys, controls in zip(
@@ -104,7 +104,7 @@ class Batches:
         shares = random.random((steps, BATCH if phase.mixup_per_map else 1))
         shares[~np.repeat(phase.passes, per_pass)] = 1
         noise_rows = random.integers(NOISE_ROWS, size=(steps, BATCH if phase.noise else 0))
-        keys = random.integers(-(2**31), 2**31, (steps, self.n_masks, BATCH), np.int32) | 1
+        keys = random.integers(-(2**31), 2**31, (steps, self.n_masks, BATCH), np.int32)
         return rows + self.first_rows[fit], shares, noise_rows, keys, schedule(phase, epoch, steps)
 
     def _upload(self, values: Tensor) -> Tensor:

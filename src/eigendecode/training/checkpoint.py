@@ -34,7 +34,7 @@ class Checkpoint:
         if self.path is None or not (started >= self._due or (finished and self._in_use)):
             return
         copies = {
-            str(n): tensor.detach().to("cpu", copy=True) for n, tensor in enumerate(self.tensors)
+            str(n): tensor.detach().cpu().contiguous() for n, tensor in enumerate(self.tensors)
         }
         with atomic_path(self.path) as partial:
             partial.write_bytes(save(copies))

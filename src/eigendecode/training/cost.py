@@ -9,7 +9,7 @@ from eigendecode.training.recipes import BATCH, RECIPES, Network, Setting
 
 CPU_CACHE = 32 * 2**20  # on a CPU, stacking pays only while the stack stays in cache
 LARGEST_STACK = 64
-COMPILE_ABOVE_SECONDS = 240  # compiling takes up to a minute and saves over a quarter
+COMPILE_ABOVE_SECONDS = {"cpu": 2, "gpu": 60}  # loading the kernels takes 0.5 s and up to 30 s
 
 
 class Cost(NamedTuple):
@@ -38,7 +38,9 @@ def estimate(
     seconds = (4 * n_maps * n_regions**2 + 10 * n_regions**3) / 5e10  # transform and whiten
     hot_bytes, width = 0, backend.working_type.itemsize
     for phase, frequencies in phases:
-        weights, activations, flops = _sizes(setting, network, frequencies, n_regions, n_classes)
+        weights, activations, flops = step_sizes(
+            setting, network, frequencies, n_regions, n_classes
+        )
         hot_bytes = max(hot_bytes, weights * (2 * backend.master_type.itemsize + 4 * width))
         hot_bytes = max(hot_bytes, hot_bytes + 4 * width * activations)
         steps = phase.epochs * len(phase.passes) * steps_per_pass(phase, n_maps)
@@ -48,8 +50,8 @@ def estimate(
     if size > backend.memory:
         raise InputError(
             f"Training this {setting.model} needs about {size / 2**30:,.1f} GB, and "
-            f"{backend.memory / 2**30:,.1f} GB is free on the {backend.device}. Use a smaller width "
-            "or depth, fewer frequencies or jobs, or a machine with more memory."
+            f"{backend.memory / 2**30:,.1f} GB is free on the {backend.device}. Use a smaller "
+            "width or depth, fewer frequencies or jobs, or a machine with more memory."
         )
     return Cost(seconds, size, hot_bytes)
 
@@ -65,11 +67,11 @@ def stack_size(cost: Cost, n_fits: int, backend: Backend) -> int:
 
 def worth_compiling(cost: Cost, n_fits: int, backend: Backend) -> bool:
     if backend.compile == "auto":
-        return cost.seconds * n_fits > COMPILE_ABOVE_SECONDS
+        return cost.seconds * n_fits > COMPILE_ABOVE_SECONDS["gpu" if backend.on_gpu else "cpu"]
     return bool(backend.compile)
 
 
-def _sizes(
+def step_sizes(
     setting: Setting, network: Network, frequencies: int, regions: int, classes: int
 ) -> tuple[int, int, int]:
     """Weights, activations of a batch, and floating-point operations of a step."""

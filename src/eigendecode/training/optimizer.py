@@ -1,68 +1,84 @@
-"""Adam and SGD for a stack of fits, each with its own rate, step count and selective decay."""
+"""Adam and SGD for a stack of fits, each with its own rate, step count and decay."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from eigendecode.nn.decay import decay_by_frequency, decay_strength
+from eigendecode.nn.decay import decay_strength
 from eigendecode.training.recipes import Phase
 
 MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.999, 1e-8
+ACTIVE, STRENGTH = 0, 5  # columns of the controls
 
 
 class Slot(NamedTuple):
-    """One parameter of the stack, (fits, ...), with its optimizer state."""
+    """One parameter of the stack with its optimizer state, each as (fits, rows, columns)."""
 
     master: Tensor
     working: Tensor | None  # the low-precision copy that the model computes with, if any
     momentum: Tensor
     square: Tensor | None  # Adam only
-    spectral: bool
+
+
+Update = Callable[[Sequence[Tensor], Sequence[Tensor], Tensor], None]  # gradients, decays, controls
+
+
+def adam(
+    w: Any, m: Any, v: Any, gradient: Any, decay: Any, rate: Any, first: Any, second: Any, eps: Any
+) -> tuple[Any, Any, Any]:
+    """For tensors or numbers. `first` and `second` are 1 − β; `schedule` corrects the bias."""
+    gradient = gradient + decay * w
+    m = m + first * (gradient - m)
+    v = v + second * (gradient * gradient - v)
+    return w - rate * m / (square_root(v) + eps), m, v
+
+
+def sgd(
+    w: Any, m: Any, gradient: Any, decay: Any, active: Any, rate: Any, first: Any
+) -> tuple[Any, Any]:
+    """With Nesterov momentum 1 − `first`, for tensors or numbers."""
+    gradient = gradient + decay * w
+    m = m - first * m + active * gradient
+    return w - rate * (gradient + m - first * m), m
+
+
+def square_root(value: Any) -> Any:
+    return value.sqrt()
 
 
 def schedule(phase: Phase, epoch: int, n_steps: int) -> np.ndarray:
-    """One fit's `update` controls for each step of an epoch, as (steps, 4)."""
+    """One fit's controls for each step of an epoch: active, rate, first, second, eps, strength."""
     done = epoch * n_steps + np.arange(n_steps)
     progress = done / (phase.epochs * n_steps)
     rate = phase.rate * 0.1 ** np.searchsorted(phase.milestones, progress, side="right")
     if phase.one_cycle:
         rate *= np.minimum((done + 1) / (0.1 * phase.epochs * n_steps), (1 - progress) / 0.9)
+    correction = np.sqrt(1 - SQUARE_MOMENTUM ** (done + 1))
     if phase.optimizer == "adam":
-        rate /= 1 - MOMENTUM ** (done + 1)
-    square_correction = (1 - SQUARE_MOMENTUM ** (done + 1)) ** -0.5
+        rate *= correction / (1 - MOMENTUM ** (done + 1))
     strength = decay_strength(progress, *phase.selective_decay or (1, 1))
-    return np.stack([np.ones(n_steps), rate, square_correction, strength], axis=1)
+    columns = 1.0, rate, 1 - MOMENTUM, 1 - SQUARE_MOMENTUM, EPSILON * correction, strength
+    return np.stack(np.broadcast_arrays(*columns), axis=1)
 
 
-@torch.no_grad()
-def update(
-    slots: list[Slot],
-    gradients: list[Tensor],
-    controls: Tensor,
-    keep: Tensor | None,
-    weight_decay: float,
-) -> None:
-    """One step, in place. A fit whose `controls` (fits, 4) are zero does not move."""
-    if keep is not None:
-        thetas = [slot.master for slot in slots if slot.spectral]
-        decay = decay_by_frequency(thetas, keep, controls[:, 3])
-    for (master, working, stored, square, spectral), raw in zip(slots, gradients, strict=True):
-        active, rate, correction, _ = controls.T[(..., *[None] * (master.ndim - 1))]
-        gradient, momentum = raw.to(master.dtype), stored.to(master.dtype)
-        if keep is not None and spectral:
-            gradient = gradient.addcmul(decay, master)
-        if weight_decay:
-            gradient = gradient.add(master, alpha=weight_decay)
-        if square is None:  # SGD with Nesterov momentum
-            momentum.lerp_(gradient.add(momentum, alpha=MOMENTUM), active)
-            master.addcmul_(gradient.add(momentum, alpha=MOMENTUM), -rate)
-        else:
-            momentum.lerp_(gradient, active * (1 - MOMENTUM))
-            square.lerp_(gradient * gradient, active * (1 - SQUARE_MOMENTUM))
-            spread = square.sqrt().mul_(correction).add_(EPSILON)
-            master.addcmul_(momentum / spread, -rate)
-        if working is not None:
-            stored.copy_(momentum)
-            working.copy_(master)
+def sitting_out(controls: Tensor, fits: Tensor) -> None:
+    """Change `controls` (..., 6) so that the steps in the mask `fits` move nothing."""
+    controls[fits] = controls.new_tensor([0, 0, 0, 0, 1, 0])
+
+
+def update_slot(slot: Slot, gradient: Tensor, decay: Tensor, controls: Tensor) -> None:
+    """One step, in place. `decay` (fits, rows) adds decay·w to the gradient."""
+    master, working, momentum, square = slot
+    active, rate, first, second, eps, _ = controls.T[..., None, None]
+    m, gradient = momentum.to(master), gradient.to(master)
+    if square is None:
+        w, m = sgd(master, m, gradient, decay.unsqueeze(-1), active, rate, first)
+    else:
+        w, m, v = adam(master, m, square, gradient, decay.unsqueeze(-1), rate, first, second, eps)
+        square.copy_(v)
+    master.copy_(w)
+    momentum.copy_(m)
+    if working is not None:
+        working.copy_(w)
