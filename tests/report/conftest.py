@@ -132,7 +132,7 @@ def write_results(
 
     fits = pd.concat(found.fits for found in findings)
     epochs = pd.DataFrame(
-        {"phase": "train", "loss": [1.0, 0.5, 0.4], "val_accuracy": [0.4, 0.7, 0.8]}
+        {"phase": "train", "steps": 9, "loss": [1.0, 0.5, 0.4], "val_accuracy": [0.4, 0.7, 0.8]}
     )
     histories = fits.loc[fits["chosen"], [*SETTING, "fold", "seed"]].merge(epochs, how="cross")
     tables = evidence_tables(findings) | {"fits": fits, "histories": histories}

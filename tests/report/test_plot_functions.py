@@ -59,8 +59,8 @@ def test_a_fitted_decoder_draws_its_patterns_whatever_the_order_of_the_maps(fitt
     assert list(kept) == list(decoder.frequencies_)
     energy = plotting.plot_spectrum(decoder, maps, ax=axes()).patches
     assert sum(part.get_data().values.sum() for part in energy) == pytest.approx(1)
-    drawn = plotting.plot_training(decoder, ax=axes()).lines
-    assert sum(len(line.get_xdata()) for line in drawn) == len(decoder.history_)
+    losses = plotting.plot_training(decoder, ax=axes()).lines[0].get_ydata()
+    assert losses[-1] == decoder.history_["loss"].iloc[-1]
 
 
 def test_what_cannot_be_drawn_is_refused_with_the_choices(make_results):

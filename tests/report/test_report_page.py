@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eigendecode.datasets.simulate import simulate
 from eigendecode.io.tables import read_tsv, write_tsv
 from eigendecode.report.build import build_report
 from eigendecode.report.charts import CHARTS
@@ -103,6 +104,32 @@ def test_an_atlas_given_later_stays_and_stale_figures_go(make_results, atlas, tm
     subprocess.run([sys.executable, "-c", code, "report", moved], check=True, capture_output=True)
     assert list(moved.glob("patterns/*.nii.gz")) and "--atlas" not in page_text(moved)
     assert (moved / "figures/mine.svg").exists() and not (moved / "figures/training.svg").exists()
+
+
+def test_a_real_study_shows_each_class_its_planted_frequency_first(tmp_path, cli, hostile_names):
+    data = simulate(n_subjects=12, n_classes=4, n_regions=32, effect=3)
+    names = dict(zip(data.planted_by_class, hostile_names, strict=False))
+    maps = data.maps.iloc[:, ::-1].assign(
+        subject=data.subjects, task=[*map(names.get, data.labels)]
+    )
+    maps.to_csv(tmp_path / "maps.csv", index=False)
+    data.connectome.to_csv(tmp_path / "graph.csv")
+    code, _, error = cli(
+        "decode", tmp_path / "maps.csv", "--graph", tmp_path / "graph.csv", "--label", "task",
+        "--subject", "subject", "--folds", 3, "--model", "linear", "--keep", 8, "--jobs", 1,
+        "--select", "prune", "--out", tmp_path / "out",
+    )  # fmt: skip
+    assert code == 0, error
+    ranks = read_tsv(tmp_path / "out/figures/reliance.tsv", ["label"]).query("rank == 1")
+    planted = {names[label]: own[0] for label, own in data.planted_by_class.items()}
+    assert dict(zip(ranks["label"], ranks["frequency"], strict=True)) == planted
+    text = page_text(tmp_path / "out")
+    for label, frequency in planted.items():
+        assert (
+            text.partition(f"{label} Recall ")[2]
+            .split("Relies on Frequency ")[1]
+            .startswith(f"{frequency}:")
+        )
 
 
 def test_a_study_whose_decoders_all_failed_says_so(make_results):

@@ -53,6 +53,9 @@ def test_maps_without_signal_get_no_claim(make_results):
          ["The graph does not clearly beat"]),
         ("comparisons", "comparison == 'rival'", {"difference": -0.2, "p_value_corrected": 0.01},
          ["loses to the best standard classifier", "−20.0 points"]),
+        ("comparisons", "comparison == 'rival'",
+         {"difference": -0.2, "difference_low": -0.3, "difference_high": -0.1,
+          "p_value_corrected": 0.1}, ["scores below the best standard classifier"]),
         ("stability", "n_frequencies == 3", {"iou": 0.6, "iou_shuffled": 0.57},
          ["hardly more stable"]),
         ("summary", "chosen", {"test_balanced_accuracy_low": 0.3}, ["do not decode clearly"]),
@@ -70,6 +73,12 @@ def test_without_subjects_nothing_is_claimed_of_subjects_or_of_tests(make_result
     text = opening(folder)
     assert "could not be tested" in text and "No frequency was tested" in text and "AUC" in text
     assert not any(words in text for words in ("unseen subjects", "95%", "beats", "loses"))
+
+
+def test_learned_patterns_that_never_recur_are_not_blamed_on_the_subject_ids(make_results):
+    folder = make_results(graphs=("learned",), atlas=False)
+    edit(folder, "frequencies", "frequency >= 0", p_value=float("nan"))
+    assert "final learned graph" in opening(folder) and "subject ids" not in opening(folder)
 
 
 def test_keeping_every_frequency_does_not_count_as_finding_the_planted(make_results):

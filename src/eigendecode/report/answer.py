@@ -6,6 +6,7 @@ import pandas as pd
 
 from eigendecode.report import words
 from eigendecode.report.dataset import Dataset, rows
+from eigendecode.study.settings import LEARNED
 
 SCORE = "test_balanced_accuracy"
 ALPHA = 0.05
@@ -114,8 +115,12 @@ def _size(data: Dataset) -> Finding:
 
 def _informative(data: Dataset) -> Finding:
     if not data.tested:
-        reason = "The test needs subject ids and at least two held-out subjects."
-        reason = reason if data.results.settings.ablation else "The study switched that test off."
+        if not data.results.settings.ablation:
+            reason = "The study switched that test off."
+        elif pd.isna(data.score[f"{SCORE}_low"]):
+            reason = "The test needs subject ids and at least two held-out subjects."
+        else:
+            reason = "No pattern that a fold kept is in the final learned graph. Give a connectome."
         return Finding("No frequency was tested for being informative.", reason)
     test = "hurts decoding in unseen subjects, corrected for the number tested"
     if not data.informative:
@@ -142,6 +147,8 @@ def _stability(data: Dataset) -> Finding | None:
         claim = "Stability was not compared with shuffled labels."
         return Finding(claim, f"{detail}, against {chance}")
     detail += f", against {row['iou_shuffled']:.2f} with shuffled labels and {chance}"
+    if data.graph_name == LEARNED:
+        detail += " Each fold learned its own graph, so only patterns that recur can overlap."
     gap = row["iou"] - row["iou_shuffled"]
     if decodes(data) is False:
         return Finding("Stability means little while the labels do not decode.", detail)
@@ -169,10 +176,11 @@ def _controls(data: Dataset) -> Finding:
         parts = [
             _gap(word, part) for word, part in (("worse", losses), ("better", wins)) if len(part)
         ]
-        if own["p_value_corrected"].isna().all():
+        if not parts:
             bounds = own["difference"].agg(["min", "max"]).map(words.points).unique()
-            parts = [f"{' to '.join(bounds)} points"]
-        details.append(f"Against {name}: {'; '.join(parts) or 'no clear difference'}.")
+            unclear = ", no clear difference" * int(own["p_value_corrected"].notna().any())
+            parts = [f"{' to '.join(bounds)} points{' across K' * (len(own) > 1)}{unclear}"]
+        details.append(f"Against {name}: {'; '.join(parts)}.")
         if against != "variance":  # that one tests the selection, not the graph
             won += [name] * bool(len(wins))
             lost += [name] * bool(len(losses))
@@ -220,6 +228,10 @@ def _rivals(data: Dataset) -> Finding | None:
         claim += " the best standard classifier."
     elif pd.isna(row["p_value_corrected"]):
         claim = "The decoder could not be tested against standard classifiers."
+    elif row["difference_low"] * row["difference_high"] > 0:
+        side = "above" if row["difference"] > 0 else "below"
+        claim = f"The decoder scores {side} the best standard classifier, "
+        claim += "though not clearly after correction."
     else:
         claim = "The decoder is not clearly different from the best standard classifier."
     bounds = words.interval(row, "difference", words.points)

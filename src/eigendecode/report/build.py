@@ -120,7 +120,7 @@ def _overlay(data: Dataset, files: Files, place: str) -> list[Exhibit]:
     mean = data.results.mean_image(data.name)
     if mean is None or (atlas := data.results.atlas(data.name)) is None:
         return []
-    figure = Figure(figsize=(WIDTH, 2.1))
+    figure = Figure(figsize=(WIDTH, 2.1), dpi=200)
     cuts = draw_overlay(figure.add_axes((0, 0, 1, 1)), atlas, mean)
     caption = (
         "If the borders do not follow the brain, the maps and the atlas are in different spaces "

@@ -75,7 +75,8 @@ CHARTS = {
         selection.importance_numbers,
         selection.draw_importance,
         "The margin is the true class's log-probability less the mean over the classes. Dots show "
-        "its fall on held-out maps when one frequency is removed, for at most 24. {intervals}",
+        "its fall on held-out maps when one frequency is removed, for at most 24. {intervals} "
+        "To be informative, a frequency must also lower the log loss.",
     ),
     "kept": Chart(
         "How often each frequency is kept",
@@ -117,6 +118,7 @@ CHARTS = {
         "Training curves",
         scores.training_numbers,
         scores.draw_training,
-        "A line for each fold's chosen fit, in the first run.",
+        "Each fold's chosen fit, in the first run. A dot is a fit or a phase that is solved "
+        "outright, as the default linear model is.",
     ),
 }

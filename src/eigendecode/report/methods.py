@@ -22,6 +22,23 @@ REFERENCES = {
     "Rethinking weight decay for efficient neural network pruning. Journal of Imaging 8, 64.",
 }
 
+# By recipe: how it trains every model, what it adds for networks, and how it prunes.
+_TRAINING = {
+    "default": "The kept coefficients of each map were scaled to nearly unit length and given to a "
+    "shrinkage linear discriminant, refitted after validation on all of a fold's training maps.",
+    "paper": "Models were trained with mixup and kept at the epoch of best validation accuracy.",
+}
+_NETWORKS = {
+    "default": "Networks were trained {}, on the whitened coefficients with mixup and input noise; "
+    "their logits were added to the discriminant's, with weights set on validation maps.",
+    "paper": "Networks were trained {}.",
+}
+_PRUNING = {
+    "default": "by pruning, which removed in turn those that least separated the classes for the "
+    "linear discriminant",
+    "paper": "by pruning with selective weight decay (Tessier et al., 2022), then retraining",
+}
+
 
 @dataclass
 class Methods:
@@ -44,7 +61,7 @@ def scope(data: Dataset) -> str:
 
 
 def write_methods(data: Dataset) -> Methods:
-    parts = (_maps, _graph, _models, _selection, _folds, _comparisons, _statistics)
+    parts = (_maps, _graph, _selection, _models, _folds, _comparisons, _statistics)
     text = " ".join(sentence for part in parts for sentence in part(data))
     return Methods(text, [entry for cited, entry in REFERENCES.items() if cited in text])
 
@@ -66,7 +83,7 @@ def _maps(data: Dataset) -> list[str]:
         kept = (f"{name} was {words.series(own, last='or')}" for name, own in source.where.items())
         found.append(f"We used the maps whose {words.series(kept)}.")
     if source.atlas and (atlas := results.atlas(data.name)):
-        found.append(f"The regions were those of the atlas {atlas.source}.")
+        found.append(f"The regions came from the atlas “{atlas.source}”.")
     if source.confounds:
         found.append(
             f"The linear effects of {words.series(source.confounds)} were estimated on each "
@@ -107,10 +124,11 @@ def _models(data: Dataset) -> list[str]:
     cap = (
         f", with at most {words.count(settings.epochs, 'epoch')} a phase" if settings.epochs else ""
     )
-    found = [
-        f"We fitted {words.series(described)} by the “{settings.recipe}” recipe{cap}, in "
-        f"{backend['precision']} on {'a CPU' if backend['device'] == 'cpu' else 'a GPU'}."
-    ]
+    found = [f"We fitted {words.series(described)} by the “{settings.recipe}” recipe{cap}."]
+    found.append(_TRAINING[settings.recipe])
+    if set(data.decoders["model"]) != {"linear"}:
+        device = "a CPU" if backend["device"] == "cpu" else "a GPU"
+        found.append(_NETWORKS[settings.recipe].format(f"in {backend['precision']} on {device}"))
     if settings.search:
         found.append("Depth and width were searched on validation data.")
     return found
@@ -125,14 +143,10 @@ def _selection(data: Dataset) -> list[str]:
             start = f" from frequency {offsets}" if kind == "band" else ""
             found.append(f"K = {sizes} frequencies were kept {how}{start}.")
     if len(rows(data.decoders, selection="all")):
-        found.append(f"Models were {'also ' * bool(found)}fitted on all frequencies.")
+        found.append(
+            "All frequencies were used as well." if found else "All frequencies were used."
+        )
     return found
-
-
-_PRUNING = {
-    "default": "by pruning",
-    "paper": "by pruning with selective weight decay (Tessier et al., 2022), then retraining",
-}
 
 
 def _folds(data: Dataset) -> list[str]:
@@ -176,7 +190,8 @@ def _statistics(data: Dataset) -> list[str]:
         doubled = ", with the variance doubled for cross-validation" * (len(data.facts.folds) > 1)
         found.append(f"95% intervals treat {units} as the independent units{doubled}.")
     if permutations := data.results.settings.permutations:
-        found.append(f"The permutation test reran the whole procedure {permutations} times.")
+        tried = words.count(permutations, "permutation")
+        found.append(f"The whole procedure was rerun on {tried} of the labels.")
     if data.tested:
         found.append(
             "A frequency was called informative if replacing its coefficient by the training mean "

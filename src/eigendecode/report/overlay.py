@@ -39,7 +39,7 @@ def draw_overlay(ax: Axes, atlas: Atlas, mean: Bundle) -> pd.DataFrame:
         colours[(own != np.roll(own, 1, 0)) | (own != np.roll(own, 1, 1))] = to_rgb(style.ORANGE)
         width, height = np.delete(sizes * regions.shape, axis)
         extent = (left, left + width, -height / 2, height / 2)
-        ax.imshow(colours, origin="lower", extent=extent, interpolation="none")
+        ax.imshow(colours, origin="lower", extent=extent, interpolation="antialiased")
         title = f"{name} = {position:.0f} mm".replace("-", "−")
         ax.annotate(title, (left + 3, -height / 2 + 3), color="white", fontsize=8, va="bottom")
         if axis:

@@ -82,7 +82,8 @@ def class_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -> li
             card.tags.append(("warn", "not clearly above chance: do not interpret"))
         reliance = rows(data.table("class_frequencies", graph=data.graph_name), label=label)
         if len(reliance):
-            first = reliance[reliance["reliance"] > 0].sort_values("rank").head(3)
+            clear = reliance["reliance_low"].fillna(reliance["reliance"]) > 0
+            first = reliance[clear].sort_values("rank").head(3)
             named = [
                 f"Frequency {row['frequency']}: {words.estimate(row, 'reliance', words.decimal)}"
                 for _, row in first.iterrows()
@@ -119,5 +120,7 @@ def _card(
     if "network" in regions:
         shares = network_shares(regions)
         shares = shares[shares >= 0.05].head(4)
-        facts["Networks"] = ", ".join(f"{name}\u00a0{share:.0%}" for name, share in shares.items())
+        facts["Networks"] = ", ".join(
+            f"{name} {share:.0%}".replace(" ", "\u00a0") for name, share in shares.items()
+        )
     return Card(title, picture, facts)

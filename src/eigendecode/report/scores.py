@@ -86,29 +86,32 @@ def training_numbers(data: Dataset) -> pd.DataFrame:
 
 def draw_training(ax: Axes, numbers: pd.DataFrame) -> None:
     """A line per fit. Validation accuracy, where it was measured, has its own axis."""
-    fits = [own for _, own in numbers.groupby("fold")] if "fold" in numbers else [numbers]
+    numbers = numbers if "fold" in numbers else numbers.assign(fold=0)
+    if numbers["steps"].any():
+        numbers = numbers.assign(x=(numbers["steps"] > 0).groupby(numbers["fold"]).cumsum())
+        ax.set_xlabel("Epoch")
+    else:
+        numbers = numbers.groupby("fold").tail(1).assign(x=lambda own: own["fold"], phase="train")
+        ax.set_xlabel("Fold (solved outright, with no epochs)")
     right = ax.twinx() if numbers["val_accuracy"].notna().any() else None
     colours = dict(zip(_PHASES, (style.BLUE, style.RED, style.GREEN), strict=True))
-    for own in fits:
-        own = own.assign(step=np.arange(1, len(own) + 1))
-        for phase, part in own.groupby("phase", sort=False):
-            ax.plot(
-                part["step"], part["loss"], color=colours[str(phase)], linewidth=1.2, alpha=0.75,
-                marker="o" if len(part) < 3 else None, markersize=4,
-            )  # fmt: skip
-        if right:
-            measured = own.dropna(subset="val_accuracy")
+    for (_, phase), own in numbers.groupby(["fold", "phase"], sort=False):
+        ax.plot(
+            own["x"], own["loss"], color=colours[phase], linewidth=1.2, alpha=0.8,
+            marker="o" if len(own) == 1 else None, markersize=5,
+        )  # fmt: skip
+        if right and len(own := own.dropna(subset="val_accuracy")):
             right.plot(
-                measured["step"], measured["val_accuracy"], "--", color=style.MUTED,
-                linewidth=0.9, marker="s" if len(measured) < 3 else None, markersize=4,
+                own["x"], own["val_accuracy"], "--", color=style.MUTED, linewidth=0.9,
+                marker="x" if len(own) == 1 else None, markersize=5,
             )  # fmt: skip
     for phase in numbers["phase"].unique():
-        ax.plot([], [], color=colours[phase], label=f"{_PHASES[phase]} loss")
+        ax.plot([], [], "o-", color=colours[phase], markersize=4, label=f"{_PHASES[phase]} loss")
     if right:
-        ax.plot([], [], "--", color=style.MUTED, label="Validation accuracy")
+        ax.plot([], [], "x--", color=style.MUTED, markersize=5, label="Validation accuracy")
         style.percent_axis(right, "Validation accuracy")
         right.grid(False)
         right.spines["right"].set_visible(True)
-    ax.set(xlabel="Epoch", ylabel="Training loss", ylim=(0, None))
+    ax.set(ylabel="Training loss", ylim=(0, 1.5 * numbers["loss"].max() or 1))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     style.legend_below(ax)

@@ -66,15 +66,22 @@ def stability_numbers(data: Dataset) -> pd.DataFrame:
 
 
 def draw_stability(ax: Axes, numbers: pd.DataFrame) -> None:
-    for (model, own), colour, marker in zip(
-        numbers.groupby("model"), style.COLOURS, style.MARKERS, strict=False
-    ):
-        name = words.capital(words.MODELS[str(model)])
+    models = list(numbers.groupby("model"))
+    # Models that share one pruning path would hide each other's lines.
+    if len({own[["iou", "iou_shuffled"]].to_numpy().tobytes() for _, own in models}) == 1:
+        models = models[:1]
+    for (model, own), colour, marker in zip(models, style.COLOURS, style.MARKERS, strict=False):
+        name = f"{words.MODELS[str(model)]}, " * (len(models) > 1)
         look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5}
-        ax.plot(own["n_frequencies"], own["iou"], label=f"{name}, true labels", **look)
+        ax.plot(own["n_frequencies"], own["iou"], label=words.capital(f"{name}true labels"), **look)
         if own["iou_shuffled"].notna().any():
             look |= {"linestyle": "--", "markerfacecolor": "white"}
-            ax.plot(own["n_frequencies"], own["iou_shuffled"], label=f"{name}, shuffled", **look)
+            ax.plot(
+                own["n_frequencies"],
+                own["iou_shuffled"],
+                label=words.capital(f"{name}shuffled"),
+                **look,
+            )
     chance = numbers.drop_duplicates("n_frequencies")
     ax.plot(chance["n_frequencies"], chance["iou_chance"], ":_", color=style.MUTED, label="Chance")
     k_axis(ax, numbers["n_frequencies"])
