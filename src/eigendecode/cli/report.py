@@ -29,7 +29,5 @@ def report(
     from eigendecode.report.build import build_report
 
     with progress_bar("Drawing the report") as on_progress:
-        path = build_report(
-            folder, atlas=atlas, regions=regions, mesh=mesh, on_progress=on_progress
-        )
+        path = build_report(folder, on_progress, atlas=atlas, regions=regions, mesh=mesh)
     output.print(f"Report: {path}")

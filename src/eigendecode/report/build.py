@@ -24,11 +24,11 @@ _ON_EVERY_GRAPH = ("accuracy", "offsets", "kept", "stability")
 
 def build_report(
     folder: str | os.PathLike[str],
+    on_progress: Callable[[float, float], None] | None = None,
     *,
     atlas: Any = None,
     regions: str | os.PathLike[str] | None = None,
     mesh: Paths | None = None,
-    on_progress: Callable[[float, float], None] | None = None,
 ) -> Path:
     """Write `folder`/report.html, figures/ and patterns/ from the folder alone.
 
