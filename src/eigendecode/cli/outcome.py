@@ -24,23 +24,30 @@ def parse_where(conditions: list[str] | None) -> dict[str, list[str]]:
     return where
 
 
-def carry_out(study: "Study", dry_run: bool = False, report: bool = True) -> "Results | None":
+def carry_out(
+    study: "Study", dry_run: bool = False, report: bool = True, paper_figures: bool = False
+) -> None:
     from eigendecode.study.runner import forecast, run_study
 
     if dry_run:
         output.print(str(forecast(study, progress_bar)))
-        return None
+        return
     results = run_study(study, progress_bar)
     for dataset in results.datasets:
         _show_scores(results, dataset)
     output.print(f"Results: {study.out}")
+    if paper_figures:
+        from eigendecode.report.paper import write_paper_figures
+
+        output.print(f"The paper's tables and figures: {write_paper_figures(str(study.out))}")
     if report:
         from eigendecode.report.build import build_report
 
-        with messages.status("Writing the report"):
-            page = build_report(study.out or results.folder)
+        with progress_bar("Writing the report") as on_progress:
+            page = build_report(str(study.out), on_progress=on_progress)
         output.print(f"Report: {page}")
-    return results
+    elif (results.folder / "report.html").exists():
+        messages.print(f"The report is an earlier run's. Renew it: eigendecode report {study.out}")
 
 
 def _show_scores(results: "Results", dataset: str) -> None:

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Literal
 
-from eigendecode.cli.console import output, progress_bar
+from eigendecode.cli.console import progress_bar
 from eigendecode.cli.outcome import carry_out
 
 
@@ -40,10 +40,4 @@ def reproduce(
     with progress_bar("Getting the published data") as on_progress:
         study = paper_study(quick, local_copy, on_progress)
     study = overridden(study, out, executor=executor, jobs=jobs, device=device)
-    if results := carry_out(study, dry_run, report=False):
-        from eigendecode.report.build import build_report
-        from eigendecode.report.paper import write_paper_figures
-
-        write_paper_figures(results.folder)
-        output.print(f"The paper's tables and figures: {results.folder / 'paper'}")
-        output.print(f"Report: {build_report(results.folder)}")
+    carry_out(study, dry_run, paper_figures=True)

@@ -77,7 +77,7 @@ class _Trainer:
         self.graph: Callable[[Path], BrainGraph] = cache(read_graph)
 
     def train(self, fits: list[Fit]) -> list[Bundle]:
-        """A result per fit. If one fails, each is trained alone so that the others stand."""
+        """A result per fit. A stack that fails is halved, until the failing fit stands alone."""
         try:
             return (
                 [self._rival(fit) for fit in fits] if fits[0].role == "rival" else self._nets(fits)
@@ -87,7 +87,8 @@ class _Trainer:
         except Exception as error:
             if len(fits) == 1:
                 return [Bundle(meta={"error": " ".join(str(error).split()) or repr(error)})]
-        return [result for fit in fits for result in self.train([fit])]
+        half = len(fits) // 2
+        return self.train(fits[:half]) + self.train(fits[half:])
 
     def _nets(self, fits: list[Fit]) -> list[Bundle]:
         decoders = [self._decoder(fit) for fit in fits]

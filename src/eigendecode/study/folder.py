@@ -18,7 +18,7 @@ from eigendecode.io.bundle import write_bundle
 from eigendecode.io.tables import write_tsv
 from eigendecode.study.inputs import Inputs
 from eigendecode.study.plan import Plan, expand
-from eigendecode.study.results import data_path, graph_path
+from eigendecode.study.results import SCRATCH, data_path, graph_path
 from eigendecode.study.settings import LEARNED, Study, read_study
 from eigendecode.study.shorthand import DEMO_INPUTS
 from eigendecode.training.recipes import RECIPES
@@ -36,7 +36,7 @@ def earlier_study(folder: Path) -> Study | None:
     if path.is_file() and (study := read_study(path)).record:
         return study
     entries = [entry.name for entry in folder.glob("*") if not entry.name.startswith(".")]
-    if others := sorted(set(entries) - {DEMO_INPUTS, "work"}):
+    if others := sorted(set(entries) - {DEMO_INPUTS, SCRATCH}):
         raise InputError(
             f"{folder} already holds other files, such as {others[0]}. Nothing was changed. "
             "Give --out a new or empty folder."
@@ -73,6 +73,10 @@ def fixed_settings(study: Study, inputs: Mapping[str, Inputs]) -> dict[str, str]
     return fixed
 
 
+def differences(recorded: Mapping[str, str], fixed: Mapping[str, str]) -> list[str]:
+    return [key for key, now in fixed.items() if recorded.get(key, now) != now]
+
+
 def versions() -> dict[str, str]:
     found = {name: version(name) for name in _LIBRARIES}
     return {"eigendecode": __version__, "python": platform.python_version(), **found}
@@ -82,9 +86,7 @@ def check_extends(study: Study, earlier: Study, inputs: Mapping[str, Inputs], pl
     """Refuse unless `study` is the folder's own, perhaps with more fits."""
     assert earlier.record is not None
     folder, fixed, backend = Path(str(study.out)), earlier.record.fixed, earlier.record.backend
-    changed = [
-        key for key, now in fixed_settings(study, inputs).items() if fixed.get(key, now) != now
-    ]
+    changed = differences(fixed, fixed_settings(study, inputs))
     for name in ("device", "precision", "compile", "threads"):
         asked = getattr(study.execution, name)
         changed += [name] * (asked not in ("auto", backend[name]))

@@ -45,6 +45,11 @@ def headline(results: Results, dataset: str) -> Headline:
     )
     facts, procedure = results.facts(dataset), summary[summary["chosen"]].iloc[0]
     remarks = [f"Chance is {_percent(procedure['chance'])} balanced accuracy."]
+    curve = summary[alike & (summary["role"] == "decoder") & (summary["selection"] == "prune")]
+    if len(curve) > 1 and not several_graphs:
+        points = zip(curve["n_frequencies"], curve["test_balanced_accuracy"], strict=True)
+        by_count = ", ".join(f"{k:.0f}: {_percent(score)}" for k, score in points)
+        remarks.append(f"Pruned {model} by K: {by_count}")
     if pd.notna(procedure["p_value"]):
         remarks.append(f"Permutation test: p = {procedure['p_value']:.3g}.")
     if final := facts.final:

@@ -69,7 +69,9 @@ def load_inputs(
         subject=source.subject,
         on_progress=on_progress,
     )
-    regions, graphs, notes = join_regions(table.values, graphs, atlas and atlas.names, listed)
+    regions, graphs, notes = join_regions(
+        table.values, graphs, atlas.names if atlas else None, listed
+    )
     if atlas:  # refuses other regions, and left and right swapped by a join by position
         atlas.positions_in(regions, "the maps" if regions == list(table.values) else "the graph")
     for key in (key for key, graph in source.graphs.items() if graph.swap_hemispheres):
@@ -100,7 +102,9 @@ def load_inputs(
     check_trainable(dataset)
     for fold in dataset.folds if source.confounds else ():
         dataset.fold(fold)  # refuses confounds that cannot be modelled
-    for note in table.notes + notes:
+    for note in table.notes:
+        logger.info("%s", note)
+    for note in notes:
         logger.warning("%s", note)
     anatomy = {"atlas": table.atlas and table.atlas.to_bundle(), "mean_image": table.mean_image}
     return Inputs(

@@ -28,8 +28,11 @@ def write_results(
         for name in own_tables[0]
         if any(len(part[name]) for part in own_tables)
     }
-    for name, table in {**tables, **other_tables, **evidence_tables(findings)}.items():
+    tables |= {**other_tables, **evidence_tables(findings)}
+    for name, table in tables.items():
         write_tsv(table, folder / f"{name}.tsv")
+    for name in {*own_tables[0], "search"} - tables.keys():  # no longer asked for
+        (folder / f"{name}.tsv").unlink(missing_ok=True)
 
     facts = {}
     for collection, found in zip(collections, findings, strict=True):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from eigendecode.errors import InputError
 from eigendecode.limits import MAX_FITS, check_limit
 from eigendecode.study.dataset import FINAL, Dataset
@@ -56,7 +58,7 @@ class Plan:
 
 
 def expand(study: Study, datasets: Mapping[str, Dataset], sizes: Sizes) -> Plan:
-    """Every fit of the study. A size that is in neither a grid nor `sizes` is the recipe's."""
+    """Every fit of the study. `sizes` are those that a search has found."""
     if study.recipe not in RECIPES:
         raise InputError(
             f"There is no recipe {study.recipe!r}. {suggestion(study.recipe, RECIPES)}"
@@ -78,6 +80,14 @@ def expand(study: Study, datasets: Mapping[str, Dataset], sizes: Sizes) -> Plan:
             plan.add(rival._replace(fold=fold, seed=study.seed))
     _check_fits(len(plan.fits))
     return plan
+
+
+def starting_size(study: Study, model: str) -> tuple[int, int]:
+    """The recipe's depth and width, or the nearest that the study's search allows."""
+    depth, width = RECIPES[study.recipe].size(model)
+    if study.search is None:
+        return depth, width
+    return int(np.clip(depth, *study.search.depths)), int(np.clip(width, *study.search.widths))
 
 
 def pick(scores: Mapping[Fit, float]) -> Fit:
@@ -128,7 +138,7 @@ def _add_row(
         if row.model == "linear":
             return fit
         key = (row.dataset, row.graph, row.model, fold)
-        depth, width = sizes.get(key) or RECIPES[study.recipe].size(row.model)
+        depth, width = sizes.get(key) or starting_size(study, row.model)
         return fit._replace(depth=grid.depth or depth, width=grid.width or width)
 
     stability = study.stability if grid.stability is None else grid.stability

@@ -57,7 +57,7 @@ def predict_maps(
         if not decoder.graph_.joins_by_name(values):
             values = _in_training_order(decoder, chunk, check=position == 0)
         for note in chunk.notes:
-            logger.warning("%s", note)
+            logger.info("%s", note)
         filled += int(values.isna().to_numpy().sum())
         if confounds:
             values = confounds.remove(values, chunk.info)

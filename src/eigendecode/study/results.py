@@ -15,6 +15,7 @@ from eigendecode.study.settings import LEARNED, DataFacts, FinalModel, read_stud
 if TYPE_CHECKING:
     from eigendecode.maps.atlas import Atlas
 
+SCRATCH = "eigendecode-scratch"  # checkpoints, locks and logs; deleted when the study is done
 _TEXT = (
     *("dataset", "graph", "dataset_a", "dataset_b", "graph_a", "graph_b", "against", "error"),
     *("subject", "label", "predicted", "region", "frequencies", "labels", "name", "network"),

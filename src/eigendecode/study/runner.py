@@ -14,6 +14,7 @@ from eigendecode.study.collect import Collection
 from eigendecode.study.fitting import Context
 from eigendecode.study.folder import (
     check_extends,
+    differences,
     earlier_study,
     fixed_settings,
     locked,
@@ -24,7 +25,7 @@ from eigendecode.study.inputs import load_inputs
 from eigendecode.study.local import WORKER_BYTES, LocalExecutor
 from eigendecode.study.output import write_results
 from eigendecode.study.plan import Fit, Plan, expand
-from eigendecode.study.results import Results
+from eigendecode.study.results import SCRATCH, Results
 from eigendecode.study.search import search_sizes, starting_fits
 from eigendecode.study.settings import Execution, Record, Study, write_study
 from eigendecode.study.sizing import Sizing
@@ -131,8 +132,8 @@ class _Run:
     def start(self) -> None:
         self._compare_with_folder()  # another process may have come and gone meanwhile
         self.sizing = self.sized(self.recorded_backend or self.executor.backend())
-        fixed, repeated = fixed_settings(self.study, self.inputs), self.study.record
-        if changed := [key for key in fixed if repeated and repeated.fixed.get(key) != fixed[key]]:
+        fixed = fixed_settings(self.study, self.inputs)
+        if self.study.record and (changed := differences(self.study.record.fixed, fixed)):
             logger.warning("This differs from the recorded study in %s.", ", ".join(changed))
         record = Record(
             versions=versions(),
@@ -175,7 +176,9 @@ class _Run:
         )
         contexts = {name: sizing.context for name, sizing in self.sizing.items()}
         write_results(self.study, collections, self.inputs, contexts, tables)
-        shutil.rmtree(self.folder / "work", ignore_errors=True)
+        shutil.rmtree(self.folder / SCRATCH, ignore_errors=True)
+        for cut_off in self.folder.rglob(".partial-*"):  # the writes of killed runs
+            cut_off.unlink(missing_ok=True)
 
     def _train(self, plan: Plan, title: str) -> Mapping[Fit, Bundle]:
         stacks = self.store.stacks_for(plan, lambda fit: self.sizing[fit.dataset].stack_size(fit))
@@ -201,4 +204,4 @@ class _Run:
             return LocalExecutor(self.study.execution)
         from eigendecode.study.slurm import SlurmExecutor
 
-        return SlurmExecutor(self.study.execution, self.folder / "work" / "slurm")
+        return SlurmExecutor(self.study.execution, self.folder / SCRATCH / "slurm")

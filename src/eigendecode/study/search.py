@@ -10,30 +10,34 @@ import pandas as pd
 
 from eigendecode.io.bundle import Bundle
 from eigendecode.study.dataset import Dataset
-from eigendecode.study.plan import Fit, Plan, Sizes
+from eigendecode.study.plan import Fit, Plan, Sizes, starting_size
 from eigendecode.study.settings import Search, Study
 
 Train = Callable[[Plan], Mapping[Fit, Bundle]]
 
 
 def starting_fits(study: Study, datasets: Mapping[str, Dataset], plan: Plan) -> list[Fit]:
-    """One per data set, graph, network and fold, at the recipe's size or the nearest allowed."""
-    if (search := study.search) is None:
+    """One per data set, graph, network and fold."""
+    if study.search is None:
         return []
-    starts = {
-        (fit.dataset, fit.graph, fit.model, fit.fold): fit._replace(
-            role="search",
-            selection="all",
-            n_frequencies=len(datasets[fit.dataset].regions),
-            offset=0,
-            depth=int(np.clip(fit.depth, *search.depths)),
-            width=int(np.clip(fit.width, *search.widths)),
-            seed=study.seed,
-        )
-        for fit in reversed(plan.fits)
-        if fit.role == "decoder" and fit.labels == "true" and fit.depth and fit.width
+    searches = {
+        (fit.dataset, fit.graph, fit.model, fit.fold)
+        for fit in plan.fits
+        if fit.role == "decoder" and fit.model != "linear"
     }
-    return sorted(starts.values())
+    return [
+        Fit(
+            name,
+            graph,
+            "search",
+            model,
+            "all",
+            len(datasets[name].regions),
+            0,
+            *starting_size(study, model),
+        )._replace(fold=fold, seed=study.seed)
+        for name, graph, model, fold in sorted(searches)
+    ]
 
 
 def search_sizes(search: Search, starts: list[Fit], train: Train) -> tuple[Sizes, pd.DataFrame]:

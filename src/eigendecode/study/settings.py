@@ -184,7 +184,7 @@ class Study(Section):
     recipe: str = "default"
     epochs: PositiveInt | None = None
     neighbors: PositiveInt = 8
-    seed: NonNegativeInt = 0
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     runs: PositiveInt = 1
     controls: bool = True
     rivals: bool = True

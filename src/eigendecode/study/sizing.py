@@ -5,6 +5,7 @@ from functools import partial
 
 from eigendecode.study.fitting import Context, ablate_fit, is_cross_validated, train_stack
 from eigendecode.study.plan import Fit
+from eigendecode.study.results import SCRATCH
 from eigendecode.study.store import Stack
 from eigendecode.study.tasks import Task
 from eigendecode.training.backend import Backend
@@ -60,7 +61,7 @@ class Sizing:
         return Task(
             partial(train_stack, self.context, stack),
             stack.path(self.context.folder),
-            self.context.folder / "work" / stack.name,
+            self.context.folder / SCRATCH / stack.name,
             backend,
             cost.seconds * len(stack.fits),
             min(cost.bytes * len(stack.fits) + CPU_CACHE, backend.memory),
@@ -73,7 +74,7 @@ class Sizing:
         return Task(
             partial(ablate_fit, self.context, stack, fit),
             output,
-            self.context.folder / "work" / output.stem,
+            self.context.folder / SCRATCH / output.stem,
             self.backend,
             cost.seconds * fit.n_frequencies / 500,
             cost.bytes,

@@ -1,0 +1,110 @@
+"""Bad input gets a short message, before anything is trained or written."""
+
+import pytest
+
+from eigendecode.io.tables import write_tsv
+
+
+@pytest.fixture
+def refused(lab, cli, trained):
+    def check(arguments, *words):
+        code, _, message = cli(*arguments)
+        assert code == 1
+        assert len(message) < 600
+        for word in words:
+            assert word in message
+        assert not trained
+        assert not (lab.folder / "out").exists()
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"label": "conditon"}, ["conditon", "condition"]),
+        ({"keep": 17}, ["17 frequencies", "from 1 to 16"]),
+        ({"keep": 0}, ["--keep", "whole numbers"]),
+        ({"runs": 0}, ["runs", "greater than 0"]),
+        ({"subject": None, "folds": None}, ["--subject", "--split"]),
+        ({"split": "fold"}, ["not both"]),
+        ({"split": "fold", "folds": None}, ["train, test", "--folds fold"]),
+        ({"folds": 10}, ["Too few subjects", "9"]),
+        ({"folds": 1}, ["at least 2"]),
+        ({"where": "condition=class1"}, ["one class", "--label"]),
+        ({"where": "fold=0", "folds": 2}, ["Too few subjects", "more folds"]),
+        ({"where": "subject=sub-01", "folds": None}, ["Too few subjects", "takes 3"]),
+        ({"where": "nonsense"}, ["COLUMN=VALUE"]),
+        ({"confounds": "condition"}, ["is the label"]),
+        ({"device": "abacus"}, ["abacus"]),
+        ({"permutations": 10**7}, ["past the limit"]),
+        ({"maps": "absent.tsv"}, ["absent.tsv"]),
+    ],
+)
+def test_bad_options(lab, refused, options, words):
+    refused(lab.decode(**options), *words)
+
+
+def test_unmatched_regions(lab, refused):
+    region = lab.table.columns[-1]
+    lab.save(lab.table.drop(columns=region))
+    refused(lab.decode(), region)
+
+
+def test_non_square_connectome(lab, refused):
+    write_tsv(lab.simulation.connectome.iloc[:-2].reset_index(), lab.folder / "graph.tsv")
+    refused(lab.decode(), "square")
+
+
+def test_given_folds_may_not_split_a_subject(lab, refused):
+    lab.save(lab.table.assign(fold=lab.table.index % 3))
+    refused(lab.decode(), "split subjects", "sub-01")
+
+
+def test_a_map_without_a_subject(lab, refused):
+    lab.save(lab.table.assign(subject=lab.table.subject.mask(lab.table.index == 4, "")))
+    refused(lab.decode(), "'subject' is empty")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"permutaions": 5}, ["unknown key 'permutaions'", "Did you mean 'permutations'"]),
+        ({"grids": {"modles": "mlp"}}, ["grids", "Did you mean 'models'"]),
+        ({"grids": {"graphs": "tyo"}}, ["Did you mean 'toy'"]),
+        ({"grids": {"select": "band", "keep": 8, "offsets": 9}}, ["needs 17 frequencies"]),
+        ({"grids": {"models": "resnet", "width": 10**6}}, ["memory"]),
+        ({"recipe": "papper"}, ["Did you mean 'paper'"]),
+        ({"source": {"graphs": {"pca": "graph.tsv"}}}, ["reserved"]),
+        ({"source": {"graphs": {"../up": "graph.tsv"}}}, ["../up"]),
+        ({"execution": {"executor": "slurm", "slurm": {"partiton": "a"}}}, ["'partition'"]),
+    ],
+)
+def test_bad_study_files(lab, refused, settings, words):
+    refused(["run", lab.write(**settings)], *words)
+
+
+def test_a_study_file_that_is_not_toml(lab, refused):
+    (lab.folder / "study.toml").write_text("runs = [")
+    refused(["run", lab.folder / "study.toml"], "TOML")
+
+
+def test_a_folder_of_other_files_is_left_alone(lab, cli):
+    (lab.folder / "out").mkdir()
+    (lab.folder / "out" / "fits.tsv").write_text("mine")
+    for command in (lab.decode(), ["demo", "--out", lab.folder / "out"]):
+        code, _, message = cli(*command)
+        assert code == 1
+        assert "already holds other files" in message
+    assert [path.read_text() for path in (lab.folder / "out").iterdir()] == ["mine"]
+
+
+def test_a_dry_run_counts_and_writes_nothing(lab, cli, trained):
+    grids = {"models": ["linear", "mlp"], "select": ["prune", "band"], "keep": [2, 4, "all"]}
+    code, shown, _ = cli("run", lab.write(grids=grids, runs=2), "--dry-run")
+    assert code == 0
+    assert shown.startswith(f"{2 * 5 * 3 * 2} fits, of which 0 are stored")
+    assert "Time:" in shown
+    assert "Memory:" in shown
+    assert not trained
+    assert not (lab.folder / "out").exists()

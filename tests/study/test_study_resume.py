@@ -1,0 +1,147 @@
+"""A results folder can be resumed and extended, but never mixed or lost."""
+
+import errno
+import shutil
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import psutil
+import pytest
+
+from eigendecode.errors import InputError, TrainingError
+from eigendecode.study import fitting
+from eigendecode.study.dataset import derive_seed
+from eigendecode.study.folder import locked
+from eigendecode.study.results import Results
+from eigendecode.study.runner import run_study
+from eigendecode.study.settings import overridden, read_study
+
+GRID = {"models": "linear", "select": "prune", "keep": [2, 3, 4]}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_more_seeds_and_k_train_only_what_is_new(lab, trained):
+    old = lab.fits(lab.run())
+    trained.clear()
+    new = lab.fits(lab.run(runs=2, grids=GRID | {"keep": [2, 3]}))
+    assert len(new) == 12
+    assert sum(map(len, trained)) == 12 - 3
+    same = new.query("seed == 0 and n_frequencies == 3").reset_index(drop=True)
+    pd.testing.assert_frame_equal(old.drop(columns="chosen"), same.drop(columns="chosen"))
+
+
+def test_the_recorded_study_repeats_after_a_move(lab, trained, tmp_path_factory):
+    first = lab.fits(lab.run())
+    moved = shutil.move(lab.folder, tmp_path_factory.mktemp("elsewhere") / "moved")
+    study = read_study(moved / "out" / "study.toml")
+    trained.clear()
+    pd.testing.assert_frame_equal(first, lab.fits(run_study(study)))
+    assert not trained
+    pd.testing.assert_frame_equal(first, lab.fits(run_study(overridden(study, moved / "again"))))
+    assert trained
+
+
+def test_other_inputs_or_settings_leave_the_folder_as_it_was(lab):
+    lab.run()
+    before = contents(lab.folder / "out")
+    lab.save(lab.table.assign(**{lab.table.columns[-1]: lab.table.iloc[:, -1] + 1}), "other.tsv")
+    for settings, words in [
+        ({"seed": 1}, "differs in seed"),
+        ({"recipe": "paper"}, "differs in recipe"),
+        ({"neighbors": 5}, "differs in neighbors"),
+        ({"execution": {"precision": "float64"}}, "differs in precision"),
+        ({"source": {"maps": "other.tsv"}}, "differs in sim: maps"),
+        ({"source": {"folds": 4}}, "differs in sim: folds"),
+        ({"grids": GRID | {"keep": 5}}, "would be lost"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            lab.run(**settings)
+    assert contents(lab.folder / "out") == before
+
+
+def test_an_edit_of_the_recorded_study_cannot_mix_results(lab):
+    path = lab.run().folder / "study.toml"
+    path.write_text(path.read_text().replace("neighbors = 8", "neighbors = 4"))
+    with pytest.raises(InputError, match="differs in neighbors"):
+        run_study(read_study(path))
+
+
+def test_a_newer_folder_is_refused(lab):
+    path = lab.run().folder / "study.toml"
+    path.write_text(path.read_text().replace("format_version = 1", "format_version = 2\nnew = 1"))
+    for action in (lambda: Results(path.parent), lab.run):
+        with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+            action()
+
+
+def test_a_second_process_is_turned_away(lab):
+    with locked(lab.folder / "out"), pytest.raises(InputError, match="Another process"):
+        lab.run()
+
+
+@pytest.mark.parametrize("cut", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+def test_a_cut_run_goes_on_to_the_uncut_result(lab, trained, monkeypatch, cut):
+    uncut, write = lab.fits(lab.run("uncut", grids=GRID)), fitting.write_bundle
+    trained.clear()
+
+    def write_until_cut(*arguments):
+        if len(trained) == 3:
+            raise cut
+        write(*arguments)
+
+    monkeypatch.setattr(fitting, "write_bundle", write_until_cut)
+    with pytest.raises(type(cut)):
+        lab.run(grids=GRID)
+    with pytest.raises(InputError, match="not finished"):
+        Results(lab.folder / "out")
+    pd.testing.assert_frame_equal(uncut, lab.fits(lab.run(grids=GRID)))
+    assert len(trained) == 4
+
+
+def test_a_damaged_stack_is_trained_again(lab):
+    results = lab.run()
+    first = lab.fits(results)
+    (stack,) = (results.folder / "fits").glob("*.safetensors")
+    stack.write_bytes(stack.read_bytes()[:-9])
+    pd.testing.assert_frame_equal(first, lab.fits(lab.run()))
+
+
+def test_a_failing_fit_is_shown_and_loses_no_other(lab, monkeypatch, caplog):
+    fit_together = fitting.fit_together
+
+    def fail_once(decoders, samples, **options):
+        if any((d.random_state, d.n_frequencies) == (derive_seed(0, 1), 3) for d in decoders):
+            raise TrainingError("The loss is not finite.")
+        fit_together(decoders, samples, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "fit_together", fail_once)
+        results = lab.run(grids=GRID)
+    fits = results.table("fits")
+    failed = fits[fits.error != ""]
+    assert failed[["fold", "n_frequencies", "chosen"]].to_numpy().tolist() == [[1, 3, False]]
+    assert fits.test_accuracy.isna().tolist() == (fits.error != "").tolist()
+    assert results.table("summary").query("role == 'decoder'").failed.tolist() == [0, 1, 0]
+    assert "1 of 9 fits failed" in caplog.text
+    assert (lab.run(grids=GRID).table("fits").error == "").all()
+
+
+def test_killed_workers_and_one_process_give_the_same_result(lab):
+    settings = {"grids": GRID | {"models": ["linear", "mlp"], "width": 8}, "rivals": True}
+    uncut = lab.fits(lab.run("uncut", **settings))
+    study, out = lab.write(**settings), lab.folder / "out"
+    command = [sys.executable, "-m", "eigendecode", "run", study, "--jobs", "2", "--no-report"]
+    with subprocess.Popen(command) as process:
+        while process.poll() is None and len(list(out.glob("fits/*.safetensors"))) < 2:
+            time.sleep(0.01)
+        workers = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    assert not (out / "fits.tsv").exists()
+    pd.testing.assert_frame_equal(uncut, lab.fits(lab.run(**settings)), check_exact=True)
+    alive = psutil.wait_procs(workers, timeout=5)[1]
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
