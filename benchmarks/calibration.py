@@ -10,9 +10,9 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from eigendecode.decoder import Sample, SpectralDecoder, fit_together
 
 from eigendecode.datasets.simulate import simulate
+from eigendecode.decoder import Sample, SpectralDecoder, fit_together
 from eigendecode.study.evidence import intervals
 from eigendecode.study.evidence.ablation import ablate
 from eigendecode.study.evidence.findings import Findings, Outcome
@@ -165,9 +165,9 @@ def main():
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
     parser.add_argument("--runs", type=int, default=200, help="without signal")
     parser.add_argument(
-        "--permuted-runs", type=int, default=40, help="of those, with 19 permutations"
+        "--permuted-runs", type=int, default=20, help="of those, with 19 permutations"
     )
-    parser.add_argument("--planted-runs", type=int, default=40)
+    parser.add_argument("--planted-runs", type=int, default=20)
     options = parser.parse_args()
     columns = {}
     for design in options.designs:

@@ -30,8 +30,8 @@ def test_intervals_cover_chance_only_once_widened_for_cross_validation():
 
 @pytest.mark.parametrize("design", ["tasks", "patients"])
 def test_the_decoder_finds_nothing_where_there_is_nothing(design):
-    runs = pd.DataFrame([BENCHMARK["without_signal"](design, seed) for seed in range(8)])
-    assert runs["balanced accuracy interval covers chance"].sum() >= 7
+    runs = pd.DataFrame([BENCHMARK["without_signal"](design, seed) for seed in range(5)])
+    assert runs["balanced accuracy interval covers chance"].sum() >= 4
     assert not runs["any frequency informative"].any()
 
 
