@@ -128,9 +128,10 @@ def test_a_left_pattern_is_on_the_left_cortex_in_any_order_of_meshes(surfaces, o
     assert across.max() < 0.5
     assert np.median(up) > 0.5 and np.median(across) > 0.25  # the top row, the back of the head
 
-    image = anatomy.paint(planted("L_lateral", names))
-    structures = image.header.get_axis(1).name[image.get_fdata()[0] > 0]
-    assert set(structures) == {"CIFTI_STRUCTURE_CORTEX_LEFT"}
+    image = anatomy.paint(*(planted(name, names).rename(name) for name in ("L_lateral", "R_front")))
+    assert list(image.header.get_axis(0).name) == ["L_lateral", "R_front"]
+    for values, side in zip(image.get_fdata(), ("LEFT", "RIGHT"), strict=True):
+        assert set(image.header.get_axis(1).name[values > 0]) == {f"CIFTI_STRUCTURE_CORTEX_{side}"}
 
 
 def test_meshes_that_do_not_fit_are_refused(surfaces, tmp_path):

@@ -98,9 +98,10 @@ class Anatomy:
         bar = style.colour_bar(ax, ScalarMappable(norm, style.DIVERGING), unit)
         bar.set_ticks([-limit, 0, limit], labels=[f"−{limit:.2g}", "0", f"{limit:.2g}"])
 
-    def paint(self, values: pd.Series) -> Any:
+    def paint(self, *patterns: pd.Series) -> Any:
         """A NIfTI or CIFTI image on the atlas's own grid, or None without an atlas."""
-        return self.atlas and self.atlas.paint(self._filled(self.named(values)))
+        maps = [self._filled(self.named(values)) for values in patterns]
+        return self.atlas and self.atlas.paint(maps[0] if len(maps) == 1 else pd.DataFrame(maps))
 
     def _filled(self, values: pd.Series) -> pd.Series:
         return values.reindex(self.atlas.names if self.atlas else None, fill_value=0)

@@ -19,6 +19,7 @@ from eigendecode.report.files import Exhibit, Files
 from eigendecode.report.overlay import draw_overlay
 from eigendecode.study.results import Results
 
+MOST_VECTORS = 1_024  # in eigenvectors.tsv, which grows with the square of the regions
 _ON_EVERY_GRAPH = ("accuracy", "offsets", "kept", "stability")
 
 
@@ -75,7 +76,9 @@ def _part(data: Dataset, files: Files, place: str) -> dict[str, Any]:
     """All that the page shows of one data set. Its files go in the subfolder `place`."""
     anatomy = Anatomy.of(data)
     if data.kept:
-        vectors = data.eigenvectors[sorted(data.kept)].add_prefix("frequency_")
+        vectors = data.eigenvectors[sorted({*data.kept[:MOST_VECTORS], *data.shown})].add_prefix(
+            "frequency_"
+        )
         vectors.insert(0, "region", anatomy.table.index)
         files.table(f"patterns/{place}eigenvectors", vectors)
     return {

@@ -20,6 +20,7 @@ from eigendecode.report.style import DIVERGING, MUTED
 
 SIDES = ("left", "right")
 WIDTH, HEIGHT = 300, 200  # pixels of one view
+SHADES = 10  # of lighting; a smooth one would double the size of every picture
 
 
 def load_mesh(paths: Sequence[str | os.PathLike[str]]) -> Bundle:
@@ -102,7 +103,8 @@ def _project(mesh: Bundle, side: str, eye: int) -> _View:
     faces = faces[np.argsort(eye * points[faces, 0].mean(axis=1))]
     corners = points[faces] - (points.min(axis=0) + points.max(axis=0)) / 2
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    light = 0.6 + 0.4 * np.abs(normals[:, 0]) / (np.linalg.norm(normals, axis=1) + 1e-12)
+    facing = np.abs(normals[:, 0]) / (np.linalg.norm(normals, axis=1) + 1e-12)
+    light = 0.6 + 0.4 * np.round(facing * SHADES) / SHADES
 
     places = 256 ** np.arange(3)
     figure = Figure(figsize=(WIDTH / 100, HEIGHT / 100), dpi=100, facecolor="black")

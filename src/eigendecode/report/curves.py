@@ -11,7 +11,7 @@ from eigendecode.report.dataset import Dataset, rows
 BALANCED = ("test_balanced_accuracy", "test_balanced_accuracy_low", "test_balanced_accuracy_high")
 OVER_RUNS = ("test_accuracy", "test_accuracy_seed_low", "test_accuracy_seed_high")
 _SETTING = ["role", "graph", "model", "selection", "n_frequencies", "offset", "depth", "width"]
-_CONTROL_COLOURS = {"pca": style.ORANGE, "shuffled": style.PINK, "variance": style.GREEN}
+_CONTROL_COLOURS = {"pca": style.ORANGE, "shuffled": style.INK, "variance": style.SKY}
 
 
 def accuracy_numbers(data: Dataset) -> pd.DataFrame:

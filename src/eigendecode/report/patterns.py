@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from eigendecode.report import words
 from eigendecode.report.anatomy import Anatomy, Bars
 from eigendecode.report.charts import WIDTH
-from eigendecode.report.dataset import Dataset, rows
+from eigendecode.report.dataset import Dataset
 from eigendecode.report.files import Files, Picture, slug
 from eigendecode.study.evidence.matching import GOOD_MATCH
 
@@ -26,19 +26,13 @@ class Card:
 
 
 def frequency_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
-    cards = []
-    for frequency in data.shown:
+    patterns = {
+        f"frequency-{number:03}": data.eigenvectors[number].rename(f"Frequency {number}")
+        for number in data.shown
+    }
+    cards = _cards(patterns, "frequencies", EIGENVECTOR_UNIT, anatomy, files, place)
+    for frequency, card in zip(data.shown, cards, strict=True):
         row = data.frequencies.loc[frequency]
-        name = f"frequency-{frequency:03}"
-        card = _card(
-            f"Frequency {frequency}",
-            data.eigenvectors[frequency],
-            anatomy,
-            files,
-            place,
-            name,
-            EIGENVECTOR_UNIT,
-        )
         card.summary = f"λ = {abs(row['eigenvalue']):.3f}. {_how_often(data, frequency)}"
         if frequency in data.informative:
             card.tags.append(("good", f"informative, {words.p_value(row['p_value'])}"))
@@ -52,7 +46,6 @@ def frequency_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -
             card.tags.append(("warn", f"changes with k (|cos| {row['neighbor_cosine']:.2f})"))
         if row["matched"] < 1:
             card.tags.append(("warn", f"in {row['matched']:.0%} of the folds' graphs"))
-        cards.append(card)
     return cards
 
 
@@ -70,26 +63,25 @@ def _how_often(data: Dataset, frequency: int) -> str:
 
 
 def class_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
-    cards = []
-    for number, (label, values) in enumerate(list(data.class_patterns.items())[:MOST_CLASSES], 1):
-        card = _card(
-            label, values, anatomy, files, place, f"class-{slug(label, number)}", CLASS_UNIT
-        )
-        score = data.table("class_scores", label=label).iloc[0]
+    patterns = {
+        f"class-{slug(label, number)}": data.class_patterns[label].rename(label)
+        for number, label in enumerate(list(data.class_patterns)[:MOST_CLASSES], 1)
+    }
+    cards = _cards(patterns, "classes", CLASS_UNIT, anatomy, files, place)
+    for card in cards:
+        score = data.table("class_scores", label=card.title).iloc[0]
         card.summary = f"Recall {words.estimate(score, 'recall')}."
         lowest = score["recall"] if pd.isna(score["recall_low"]) else score["recall_low"]
         if lowest <= data.score["chance"]:
             card.tags.append(("warn", "not clearly above chance: do not interpret"))
-        reliance = rows(data.table("class_frequencies", graph=data.graph_name), label=label)
+        reliance = data.table("class_frequencies", graph=data.graph_name, label=card.title)
         if len(reliance):
             clear = reliance["reliance_low"].fillna(reliance["reliance"]) > 0
-            first = reliance[clear].sort_values("rank").head(3)
             named = [
                 f"Frequency {row['frequency']}: {words.estimate(row, 'reliance', words.decimal)}"
-                for _, row in first.iterrows()
+                for _, row in reliance[clear].sort_values("rank").head(3).iterrows()
             ]
             card.facts = {"Relies on": "\n".join(named) or "No single frequency"} | card.facts
-        cards.append(card)
     return cards
 
 
@@ -99,18 +91,34 @@ def network_shares(regions: pd.DataFrame) -> pd.Series:
     return (energy / (energy.sum() or 1)).sort_values(ascending=False)
 
 
-def _card(
-    title: str, values: pd.Series, anatomy: Anatomy, files: Files, place: str, name: str, unit: str
-) -> Card:
+def _cards(
+    patterns: dict[str, pd.Series], kind: str, unit: str, anatomy: Anatomy, files: Files, place: str
+) -> list[Card]:
+    """Draw and export `patterns`, which are keyed by file name and named by their titles."""
+    # CIFTI names its maps, so one file holds them all. NIfTI does not, so each has its own.
+    shared = None
+    if patterns and anatomy.atlas and anatomy.atlas.kind == "surface":
+        shared = files.image(f"patterns/{place}{kind}", anatomy.paint(*patterns.values()))
+    cards = []
+    for name, values in patterns.items():
+        regions = anatomy.describe(values)
+        picture = files.figure(f"figures/{place}{name}", _figure(anatomy, values, unit), regions)
+        if anatomy.atlas:
+            picture.links |= shared or files.image(f"patterns/{place}{name}", anatomy.paint(values))
+        cards.append(Card(str(values.name), picture, _facts(regions)))
+    return cards
+
+
+def _figure(anatomy: Anatomy, values: pd.Series, unit: str) -> Figure:
     # A fixed layout: fitting one for each of dozens of figures would take longer than drawing them.
-    left, bottom, width = (0.12, 0.22, 0.87) if isinstance(anatomy.view, Bars) else (0, 0.01, 0.84)
+    left, bottom, width = (0.14, 0.22, 0.85) if isinstance(anatomy.view, Bars) else (0, 0.01, 0.84)
     figure = Figure(figsize=(WIDTH, WIDTH * width * anatomy.view.aspect / (0.97 - bottom)))
     anatomy.draw(figure.add_axes((left, bottom, width, 0.97 - bottom)), values, unit)
-    regions = anatomy.describe(values)
-    picture = files.figure(f"figures/{place}{name}", figure, regions)
-    if anatomy.atlas is not None:
-        picture.links |= files.image(f"patterns/{place}{name}", anatomy.paint(values.rename(title)))
+    return figure
 
+
+def _facts(regions: pd.DataFrame) -> dict[str, str]:
+    """The strongest regions of either sign, and the leading networks."""
     facts = {}
     strong = regions[regions["value"].abs() > regions["value"].abs().max() / 3]
     strong = strong.sort_values("value", key=abs, ascending=False, kind="stable")
@@ -118,9 +126,7 @@ def _card(
         if own.any():
             facts[sign] = ", ".join(strong.loc[own, "region"].head(5))
     if "network" in regions:
-        shares = network_shares(regions)
-        shares = shares[shares >= 0.05].head(4)
-        facts["Networks"] = ", ".join(
-            f"{name} {share:.0%}".replace(" ", "\u00a0") for name, share in shares.items()
-        )
-    return Card(title, picture, facts)
+        shares = network_shares(regions).head(4)
+        named = (f"{name} {share:.0%}" for name, share in shares[shares >= 0.05].items())
+        facts["Networks"] = ", ".join(text.replace(" ", "\u00a0") for text in named)
+    return facts
