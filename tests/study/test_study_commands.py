@@ -134,7 +134,7 @@ def test_a_model_takes_images_through_its_atlas_and_removes_its_confounds(lab, c
 
 
 def test_the_demo_says_it_is_simulated_and_finds_what_was_planted(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("eigendecode.report.build.build_report", lambda folder: "report.html")
+    monkeypatch.setattr("eigendecode.report.build.build_report", lambda folder, **_: "page")
     monkeypatch.setattr("eigendecode.study.plan.frequency_grid", lambda n_regions: [4])
     code, shown, _ = cli("demo", "--out", tmp_path / "demo")
     assert code == 0

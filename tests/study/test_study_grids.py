@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eigendecode.datasets.example import write_example
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
+from eigendecode.io.tables import write_tsv
 from eigendecode.study.fitting import Context
 from eigendecode.study.inputs import load_inputs
 from eigendecode.study.paper import paper_study
@@ -110,6 +112,22 @@ def test_an_unnamed_connectome_joins_by_position_or_by_the_regions_file(lab):
         assert note in inputs.notes[-1]
 
 
+def test_an_unnamed_atlas_joins_a_named_graph_unless_the_hemispheres_are_swapped(lab):
+    folder = lab.folder / "example"
+    connectome = write_example(folder).connectome
+    (folder / "atlas.tsv").unlink()
+    names = np.roll(connectome.columns, len(connectome) // 2)
+    write_tsv(connectome.loc[names, names].reset_index(), folder / "right-first.tsv")
+    source = {"maps": "example/first_level", "label": "contrast", "subject": "sub", "folds": 2}
+    source |= {"atlas": "example/atlas.nii.gz", "graphs": {"toy": "example/graph.tsv"}}
+    assert load_inputs(read_study(lab.write(source=source)), "sim").dataset.regions == list(
+        connectome
+    )
+    source["graphs"] = {"toy": "example/right-first.tsv"}
+    with pytest.raises(InputError, match="swapped"):
+        load_inputs(read_study(lab.write(source=source)), "sim")
+
+
 def test_maps_without_a_label_are_left_out_and_rows_keep_their_numbers(lab):
     lab.save(lab.table.assign(condition=lab.table.condition.mask(lab.table.index == 2, "")))
     results = lab.run()
@@ -122,10 +140,11 @@ def test_the_shipped_studies_hold_every_experiment(scale):
     text = (files("eigendecode.study.paper") / f"{scale}.toml").read_text()
     study = parse_study(tomllib.loads(text))
     assert (study.recipe, study.stability, bool(study.search)) == ("paper", True, True)
-    assert all(grid.models == ["mlp", "resnet"] for grid in study.grids)
-    assert any(grid.keep == ["all"] for grid in study.grids)
-    assert any(grid.keep == [60] and max(grid.offsets) == 300 for grid in study.grids)
-    assert any(8 in grid.keep and grid.runs and grid.stability is None for grid in study.grids)
+    for model in ("mlp", "resnet"):
+        grids = [grid for grid in study.grids if model in grid.models]
+        assert any(grid.keep == ["all"] for grid in grids)
+        assert any(grid.keep == [60] and max(grid.offsets) == 300 for grid in grids)
+        assert any(8 in grid.keep and grid.runs and grid.stability is None for grid in grids)
     for data in study.datasets.values():
         assert [graph.swap_hemispheres for graph in data.graphs.values()] == [False, False, True]
 

@@ -95,7 +95,7 @@ def test_a_cut_run_goes_on_to_the_uncut_result(lab, trained, monkeypatch, cut):
         write(*arguments)
 
     monkeypatch.setattr(fitting, "write_bundle", write_until_cut)
-    with pytest.raises(type(cut)):
+    with pytest.raises(type(cut), match="same command" if isinstance(cut, OSError) else None):
         lab.run(grids=GRID)
     with pytest.raises(InputError, match="not finished"):
         Results(lab.folder / "out")

@@ -40,7 +40,8 @@ class Fit(NamedTuple):
         )
 
 
-Sizes = Mapping[tuple[str, str, str, int], tuple[int, int]]  # by data set, graph, model and fold
+Network = tuple[str, str, str, int]  # data set, graph, model and fold
+Sizes = Mapping[Network, tuple[int, int]]
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Plan:
     fits: dict[Fit, None] = field(default_factory=dict)  # an ordered set
     candidates: set[Fit] = field(default_factory=set)  # the fits that a fold may choose
     to_keep: set[Fit] = field(default_factory=set)  # the fits whose weights may be needed later
+    open_sizes: set[Network] = field(default_factory=set)  # whose size no grid gives
 
     def add(self, fit: Fit, candidate: bool = False, keep: bool = False) -> None:
         self.fits[fit] = None
@@ -138,6 +140,8 @@ def _add_row(
         if row.model == "linear":
             return fit
         key = (row.dataset, row.graph, row.model, fold)
+        if not (grid.depth and grid.width):
+            plan.open_sizes.add(key)
         depth, width = sizes.get(key) or starting_size(study, row.model)
         return fit._replace(depth=grid.depth or depth, width=grid.width or width)
 

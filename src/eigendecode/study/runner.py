@@ -1,5 +1,6 @@
 """Run a study from its settings to its results folder. `decode` and `run` both end here."""
 
+import errno
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping
@@ -71,9 +72,15 @@ class Forecast:
 def run_study(study: Study, progress: ProgressBar = no_progress) -> Results:
     """Run or resume `study` in the folder `study.out`. `progress` makes a bar from a title."""
     run = _Run(study, progress)
-    with locked(run.folder):
-        run.start()
-        run.finish()
+    try:
+        with locked(run.folder):
+            run.start()
+            run.finish()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        remedy = "Finished fits are kept: make room, and run the same command to go on."
+        raise OSError(f"The disk that holds {study.out} is full. {remedy}") from error
     return Results(run.folder)
 
 

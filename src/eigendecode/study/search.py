@@ -20,11 +20,6 @@ def starting_fits(study: Study, datasets: Mapping[str, Dataset], plan: Plan) -> 
     """One per data set, graph, network and fold."""
     if study.search is None:
         return []
-    searches = {
-        (fit.dataset, fit.graph, fit.model, fit.fold)
-        for fit in plan.fits
-        if fit.role == "decoder" and fit.model != "linear"
-    }
     return [
         Fit(
             name,
@@ -36,7 +31,7 @@ def starting_fits(study: Study, datasets: Mapping[str, Dataset], plan: Plan) -> 
             0,
             *starting_size(study, model),
         )._replace(fold=fold, seed=study.seed)
-        for name, graph, model, fold in sorted(searches)
+        for name, graph, model, fold in sorted(plan.open_sizes)
     ]
 
 
