@@ -44,7 +44,8 @@ def _accuracy(data: Dataset) -> Finding:
     claim = {
         True: f"The labels decode above chance in {where}.",
         False: f"The labels do not decode clearly above chance in {where}.",
-        None: "The score is above chance, but this could not be tested.",
+        None: f"The decoder scores {words.percent(score[SCORE])} in {where}, which could not be "
+        "tested against chance.",
     }[decodes(data)]
     bounds = words.interval(score, SCORE)
     detail = (
@@ -98,11 +99,11 @@ def _size(data: Dataset) -> Finding:
         detail = f"No smaller set came within a point of the best in validation, for the {models}."
     else:
         claim = f"The decoder uses {size_range(data)} of the {total} frequencies."
-        detail = f"Each fold chose K in validation, for the {models}."
+        detail = f"K was chosen in validation, for the {models}."
     if tried == 1:
         detail = f"The {models} was tried at no other K."
     if len(data.graphs) > 1:
-        detail += f" Most folds used the {data.graph_name} graph, which the rest describes."
+        detail += f" The rest describes the {data.graph_name} graph, the one chosen most."
     few = rows(data.pruned, n_frequencies=data.telling_k, model=data.model)
     if len(few) == len(whole) == 1 and pd.notna([*few[SCORE], *whole[SCORE]]).all():
         detail += (

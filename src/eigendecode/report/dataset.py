@@ -67,7 +67,8 @@ class Dataset:
 
     def graph_label(self, name: str) -> str:
         source = self.source.graphs.get(name)
-        return f"{name} (hemispheres swapped)" if source and source.swap_hemispheres else name
+        unsaid = source and source.swap_hemispheres and "swap" not in name.lower()
+        return f"{name} (hemispheres swapped)" if unsaid else name
 
     @cached_property
     def eigenvectors(self) -> pd.DataFrame:

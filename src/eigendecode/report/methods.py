@@ -24,8 +24,8 @@ REFERENCES = {
 
 # By recipe: how it trains every model, what it adds for networks, and how it prunes.
 _TRAINING = {
-    "default": "The kept coefficients of each map were scaled to nearly unit length and given to a "
-    "shrinkage linear discriminant, refitted after validation on all of a fold's training maps.",
+    "default": "The kept coefficients of each map were divided by their regularised length and "
+    "given to a shrinkage linear discriminant, refitted after validation on all training maps.",
     "paper": "Models were trained with mixup and kept at the epoch of best validation accuracy.",
 }
 _NETWORKS = {
@@ -159,7 +159,7 @@ def _folds(data: Dataset) -> list[str]:
     candidates = data.table("fits", candidate=True)
     if len(candidates) > len(candidates[["fold", "seed"]].drop_duplicates()):
         found.append(
-            "Each fold chose its setting from its training data alone: the smallest K within one "
+            "The setting was chosen within each training set alone: the smallest K within one "
             "point of the best validation balanced accuracy."
         )
     return found

@@ -206,7 +206,7 @@ def _iou(datasets: Sequence[Dataset]) -> _Drawn:
         ax.set_title(style.literal(f"{graphs[row]}, {sides[column]} labels"))
     caption = (
         f"Mean IoU of the kept sets at K = {shown['n_frequencies'].iloc[0]}; the TSV has every K. "
-        "Cells are empty where two bases differ."
+        "The diagonal compares a setting's own fits. Cells are empty where two bases differ."
     )
     yield "iou", "IoU across data sets and models", caption, figure, numbers
 
