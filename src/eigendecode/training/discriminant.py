@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
-LENGTH_FLOOR = 0.1  # of the median squared length
+PRIOR_COEFFICIENTS = 16
+WHITENING_SHRINKAGE = 0.5
 
 
-def shrunk(covariance: np.ndarray, n_maps: int, at_least: float = 0.0) -> np.ndarray:
+def shrunk(covariance: np.ndarray, n_maps: float, at_least: float = 0.0) -> np.ndarray:
     """Shrink K × K by K / (K + maps), towards a diagonal of half-way equalised variances."""
     share = max(len(covariance) / (len(covariance) + n_maps), at_least)
     variances = covariance.diagonal() + 1e-9 * covariance.diagonal().mean() + 1e-18
@@ -25,11 +26,13 @@ def class_moments(x: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np
 
 
 def length_floor(coefficients: np.ndarray) -> float:
-    return LENGTH_FLOOR * float(np.median(np.square(coefficients).sum(axis=1))) + 1e-18
+    """What typical coefficients add to each squared length: few of its own say little of scale."""
+    typical = float(np.median(np.square(coefficients).mean(axis=1)))
+    return PRIOR_COEFFICIENTS * typical + 1e-18
 
 
 def normalised(coefficients: np.ndarray, floor: float) -> np.ndarray:
-    """Each map at nearly unit length. The floor keeps a weak map from being blown up."""
+    """Each map over its length, which evens out strong and weak responders."""
     return coefficients / np.sqrt(np.square(coefficients).sum(axis=1, keepdims=True) + floor)
 
 
@@ -51,7 +54,7 @@ class Discriminant:
         center = x.mean(axis=0)
         counts, means, covariance = class_moments(x - center, labels, n_classes)
         weight = np.linalg.solve(shrunk(covariance, len(x)), means.T)
-        variances, axes = np.linalg.eigh(shrunk(covariance, len(x), at_least=0.3))
+        variances, axes = np.linalg.eigh(shrunk(covariance, len(x), WHITENING_SHRINKAGE))
         whitening = (axes / np.sqrt(variances)) @ axes.T  # symmetric: frequency l stays itself
         whitening /= np.sqrt(np.square((x - center) @ whitening).mean()) + 1e-18
         bias = -0.5 * (means.T * weight).sum(axis=0)

@@ -3,7 +3,6 @@
 import hashlib
 
 import numpy as np
-from scipy.special import logsumexp
 
 from eigendecode.training.discriminant import class_moments, length_floor, normalised, shrunk
 
@@ -30,14 +29,17 @@ def _eliminate(coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> 
     first, second = np.triu_indices(len(means), 1)
     kept, pruned = np.arange(x.shape[1]), []
     while len(kept) > 1 and len(first):
-        precision = np.linalg.inv(shrunk(covariance[np.ix_(kept, kept)], len(x)))
+        # Choosing among many frequencies overfits more than weighing them, so shrink more.
+        precision = np.linalg.inv(shrunk(covariance[np.ix_(kept, kept)], len(x) / 4))
         weights = means[:, kept] @ precision
         products = weights @ means[:, kept].T
         distances = products[first, first] + products[second, second] - 2 * products[first, second]
         pairs = np.argsort(distances)[:MOST_PAIRS]
         # Without frequency l, a pair's squared Mahalanobis distance falls by w_l² / P_ll.
         fall = np.square(weights[first[pairs]] - weights[second[pairs]]) / precision.diagonal()
-        log_error = logsumexp((fall - distances[pairs, None]) / 8, axis=0)  # Bhattacharyya bound
+        exponents = (fall - distances[pairs, None]) / 8  # of the Bhattacharyya bound on error
+        largest = exponents.max(axis=0)
+        log_error = largest + np.log(np.exp(exponents - largest).sum(axis=0))
         order = np.argsort(log_error, kind="stable")
         n_pruned = max(len(kept) // (8 if len(kept) > 400 else 24), 1)
         pruned += kept[order[:n_pruned]].tolist()

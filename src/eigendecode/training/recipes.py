@@ -109,11 +109,11 @@ PAPER = Recipe(
 )
 
 _CYCLE = Phase(
-    10,
+    20,
     rate=3e-3,
     one_cycle=True,
     passes=(True, True, True),
-    pass_steps=(6, 300),
+    pass_steps=(4, 100),
     mixup_per_map=True,
     noise=0.7,
 )
@@ -122,7 +122,7 @@ DEFAULT = Recipe(
         0: {
             "linear": Network(0, 0, Phase(0), Phase(0)),  # the discriminant alone
             "mlp": Network(2, 256, _CYCLE, _CYCLE),
-            "resnet": Network(1, 32, *2 * [replace(_CYCLE, rate=2e-2)]),
+            "resnet": Network(1, 32, *2 * [replace(_CYCLE, epochs=10, rate=2e-2)]),
         }
     },
     auto_models=("linear", "mlp"),
