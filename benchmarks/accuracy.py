@@ -1,0 +1,133 @@
+"""Accuracy in held-out subjects on hcp30 and ibc64, from the folder EIGENDECODE_TEST_DATA.
+
+    python benchmarks/accuracy.py [defaults] [paper] [answer] [precision]
+
+defaults: the default recipe over 5 seeds, beside linear rivals. paper: the paper's MLP.
+answer: time to a pruned model. precision: bfloat16 against float32 over 10 seeds.
+"""
+
+import os
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import plain_torch
+import torch
+from joblib import Parallel, delayed
+from scipy import stats
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
+
+from eigendecode import BrainGraph, SpectralDecoder
+from eigendecode.study.evidence.rivals import RIVALS, fit_rival
+
+
+@cache
+def load(name):
+    """The graph, and each fold's arguments of `fit` and of `score`."""
+    folder = Path(os.environ["EIGENDECODE_TEST_DATA"], name)
+    graph = BrainGraph.from_connectome(folder / "functional_graph.tsv")
+    table = pd.read_csv(folder / "maps.tsv", sep="\t")
+    maps, folds = table[list(graph.regions)], []
+    if name == "ibc64":
+        test, validation = table.split == "test", table.split.str.startswith("val").to_numpy()
+        training = maps[~test], table.task[~test], None, validation[~test]
+        return graph, [(training, (maps[test], table.task[test]))]
+    for test in (table.fold == fold for fold in range(5)):
+        training = maps[~test], table.condition[~test], table.subject[~test], None
+        folds.append((training, (maps[test], table.condition[test])))
+    return graph, folds
+
+
+def fold_score(name, fold, seed, options):
+    graph, folds = load(name)
+    training, (maps, labels) = folds[fold]
+    if options.get("rival") == "unweighted lda":  # ours weigh classes equally, at a cost here
+        lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+        classifier = make_pipeline(StandardScaler(), Normalizer(), lda).fit(*training[:2])
+    elif "rival" in options:
+        classifier = fit_rival(options["rival"], *training, seed)
+    else:
+        classifier = SpectralDecoder(graph, random_state=seed, **options).fit(*training)
+    return np.mean(classifier.predict(maps) == labels)
+
+
+def scores(name, seeds, folds=None, **options):
+    """Test accuracy in percent for each seed, as a mean over folds."""
+    folds = range(folds or len(load(name)[1]))
+    jobs = (delayed(fold_score)(name, f, seed, options) for seed in range(seeds) for f in folds)
+    return 100 * np.reshape(Parallel(n_jobs=-1)(jobs), (seeds, -1)).mean(axis=1)
+
+
+def show(label, values):
+    spread = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else None
+    interval = "one run" if spread is None else f"± {spread:.1f} ({len(values)} seeds, 95% t)"
+    print(f"{label:44}{np.mean(values):6.1f} {interval}", flush=True)
+
+
+def defaults():
+    for name in ("hcp30", "ibc64"):
+        show(f"{name}, defaults", scores(name, 5))
+        for rival in (*RIVALS, "unweighted lda"):
+            show(f"{name}, {rival}", scores(name, 1, rival=rival))
+    for k in (8, 16, 32):
+        show(f"hcp30, K = {k}", scores("hcp30", 5, n_frequencies=k))
+        band = {"model": "linear", "selection": "band", "n_frequencies": k}
+        show(f"hcp30, K = {k}, lowest band, linear", scores("hcp30", 1, **band))
+
+
+def paper():
+    for name in ("hcp30", "ibc64"):
+        show(f"{name}, paper MLP", scores(name, 1, recipe="paper", model="mlp", n_frequencies=None))
+
+
+def plain_step_seconds(frequencies, pruning):
+    """One plain PyTorch step of the paper's MLP on 64 regions, with that phase's optimizer."""
+    if not pruning:
+        step = plain_torch.training_step("mlp", 64, frequencies, 3, 1024, None, "cpu")
+        return plain_torch.seconds_per_step(step, "cpu")
+    model = plain_torch.SpectralMLP(torch.eye(64), 24, 3, 1024)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1, 0.9, weight_decay=5e-4, nesterov=True)
+    maps, labels = torch.randn(100, 64), torch.randint(24, (100,))
+
+    def step():
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(maps), labels).backward()
+        plain_torch.add_selective_decay(model.spectral_weights(), frequencies, 1e-3)
+        optimizer.step()
+
+    return plain_torch.seconds_per_step(step, "cpu")
+
+
+def answer():
+    graph, [(training, test)] = load("ibc64")
+    for options in ({}, {"recipe": "paper", "model": "mlp"}):
+        started = time.perf_counter()
+        decoder = SpectralDecoder(graph, n_frequencies=16, device="cpu", **options).fit(*training)
+        seconds, accuracy = time.perf_counter() - started, 100 * decoder.score(*test)
+        print(f"ibc64, K = 16, {decoder.recipe} recipe: {accuracy:.1f} in {seconds:.1f} s")
+    steps = decoder.history_.groupby("phase").steps.sum()
+    plain = sum(n * plain_step_seconds(16, phase == "prune") for phase, n in steps.items())
+    print(f"plain PyTorch's step time × the paper recipe's {steps.sum():,} steps: {plain:.0f} s")
+
+
+def precision():
+    networks = {
+        "mlp": {"width": 256, "n_frequencies": None},
+        "resnet": {"depth": 1, "width": 16, "selection": "band", "n_frequencies": 32, "epochs": 60},
+    }
+    for model, size in networks.items():
+        for name in ("bfloat16", "float32"):
+            options = size | {"model": model, "recipe": "paper", "precision": name, "compile": True}
+            show(f"hcp30 fold 0, {model}, {name}", scores("hcp30", 10, 1, **options))
+
+
+if __name__ == "__main__":
+    import accuracy  # worker processes find the functions under this name
+
+    for part in sys.argv[1:] or ["defaults", "paper", "answer", "precision"]:
+        getattr(accuracy, part)()
