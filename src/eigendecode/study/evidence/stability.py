@@ -26,6 +26,7 @@ class _Selections:
     basis: BrainGraph
     masks: np.ndarray  # (fits, frequencies)
     folds: np.ndarray
+    seeds: np.ndarray
 
     def named(self, *names: str, suffix: str = "") -> dict[str, object]:
         return {name + suffix: getattr(self, name) for name in names}
@@ -92,15 +93,15 @@ def _selections(findings: Findings) -> Iterator[_Selections]:
         pruned &= fits["frequencies"].astype("string").fillna("") != ""
         for (graph, model, n_kept), own in fits[pruned].groupby(_KEYS):
             masks, basis = kept_masks(findings, graph, own), findings.graphs[graph]
-            folds = own["fold"].to_numpy()
-            yield _Selections(findings.name, graph, model, int(n_kept), labels, basis, masks, folds)
+            runs = own["fold"].to_numpy(), own["seed"].to_numpy()
+            yield _Selections(findings.name, graph, model, int(n_kept), labels, basis, masks, *runs)
 
 
 def _mean_iou(a: _Selections, b: _Selections) -> float:
-    """Within a data set, fits of one fold saw the same maps, so other pairs are preferred."""
+    """Fits of one fold share maps and fits of one seed share draws: others are preferred."""
     shared = a.masks @ b.masks.T
     pairs = ~np.eye(len(shared), dtype=bool) if a is b else np.ones(shared.shape, dtype=bool)
-    if a.dataset == b.dataset and (across := a.folds[:, None] != b.folds).any():
+    if (a.dataset == b.dataset and (across := a.folds[:, None] != b.folds).any()) or (across := a.seeds[:, None] != b.seeds).any():
         pairs = across
     ious = (shared / (2 * a.n_frequencies - shared))[pairs]
     return float(ious.mean()) if len(ious) else np.nan
