@@ -56,9 +56,10 @@ def test_non_square_connectome(lab, refused):
     refused(lab.decode(), "square")
 
 
-def test_given_folds_may_not_split_a_subject(lab, refused):
+@pytest.mark.parametrize("subject", ["subject", None])
+def test_given_folds_may_not_split_a_subject(lab, refused, subject):
     lab.save(lab.table.assign(fold=lab.table.index % 3))
-    refused(lab.decode(), "split subjects", "sub-01")
+    refused(lab.decode(subject=subject), "split subjects", "sub-01")
 
 
 def test_a_map_without_a_subject(lab, refused):

@@ -45,8 +45,7 @@ def decode(
     out
         The results folder. The same command resumes it, and more runs or K extend it.
     graph
-        A connectome file or a fetched name. Without one, each fold learns a graph from its
-        training maps.
+        A connectome file or a fetched name. Without one, each fold learns its own graph.
     subject
         The column of people. No one is both trained and tested on.
     folds
@@ -56,7 +55,7 @@ def decode(
     atlas
         An atlas file, a pair of GIFTI files or a fetched name. Images and brain pictures need it.
     regions
-        A table of the regions: index, name, and optionally network, x, y, z.
+        A table (index, name, and optionally network, x, y, z) naming the atlas or connectome.
     mask
         An image of the voxels to use.
     participants
@@ -70,8 +69,7 @@ def decode(
     model
         The models that each fold chooses from. If not given, those of the recipe.
     keep
-        The numbers of frequencies, K, that each fold chooses from; `all` is one. If not given,
-        a grid up to all.
+        The numbers of frequencies, K, that each fold chooses from, or all. By default, a grid.
     select
         How frequencies are selected. If not given, by pruning, with low bands for comparison.
     runs

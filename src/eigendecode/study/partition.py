@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
+from eigendecode.maps.rows import _subject_column
 from eigendecode.regions import listing
 from eigendecode.study.dataset import Dataset
 from eigendecode.study.evidence.folds import check_partition, codes, independent_units, outer_folds
@@ -22,6 +23,9 @@ def partition(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each map's fold (-1 if it is never held out), and the validation maps of a given split."""
     subjects, groups = (column(info, name) for name in (source.subject, source.group))
+    if subjects is None:  # a given partition must respect an evident column of people too
+        evident = column(info, _subject_column(list(info)))
+        subjects = evident if evident is not None and len(set(evident)) > 1 else None
     if source.split:
         sides = _sides(info[source.split], source.split)
         check_partition(sides, subjects, groups)

@@ -39,7 +39,7 @@ def paper_study(
         if at_hand != maps:
             logger.warning(
                 "The training maps of %s are missing, so %s stands in: it trains on the released "
-                "validation maps. Its scores are not comparable with the paper's.",
+                "validation maps and validates on the same people. Its scores are not the paper's.",
                 maps,
                 at_hand,
             )
