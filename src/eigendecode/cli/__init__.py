@@ -1,5 +1,7 @@
 """The command line: arguments in, messages out."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -36,6 +38,9 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command. Bad input ends in a short message and a non-zero exit."""
+    if arguments is None:  # the process is ours: skip needless collections at import and exit
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with showing_messages():
             app(arguments)

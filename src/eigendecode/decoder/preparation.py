@@ -36,8 +36,8 @@ class Preparation:
 
     def finish(self, setting: Setting, outcome: Outcome, seconds: float, device: str) -> None:
         decoder = self.decoder
-        vars(decoder).pop("feature_names_in_", None)
-        vars(decoder).update(self.attributes)
+        decoder.__dict__.pop("feature_names_in_", None)
+        decoder.__dict__.update(self.attributes)
         decoder.setting_, decoder.classifier_ = setting, outcome.classifier
         decoder.basis_ = self.task.basis[np.ix_(np.argsort(self.order), decoder.frequencies_)]
         decoder.history_, decoder.seconds_ = outcome.history, seconds

@@ -25,7 +25,7 @@ _NUMBERS = ("n_features_in_", "val_accuracy_", "val_balanced_accuracy_", "second
 def to_bundle(decoder: "SpectralDecoder") -> Bundle:
     parameters = {name: _plain(value) for name, value in decoder.get_params(deep=False).items()}
     names = getattr(decoder, "feature_names_in_", None)
-    meta = {name.strip("_"): getattr(decoder, name) for name in _NUMBERS} | {
+    meta: dict[str, Any] = {name.strip("_"): getattr(decoder, name) for name in _NUMBERS} | {
         "written_by": __version__,
         "parameters": parameters | {"graph": decoder.graph is not None},
         "setting": asdict(decoder.setting_),
@@ -47,8 +47,8 @@ def to_bundle(decoder: "SpectralDecoder") -> Bundle:
 
 def restore(decoder: "SpectralDecoder", bundle: Bundle) -> None:
     meta = bundle.meta
-    vars(decoder).update({name: bundle.arrays[name.strip("_")] for name in _ARRAYS})
-    vars(decoder).update({name: meta[name.strip("_")] for name in _NUMBERS})
+    decoder.__dict__.update({name: bundle.arrays[name.strip("_")] for name in _ARRAYS})
+    decoder.__dict__.update({name: meta[name.strip("_")] for name in _NUMBERS})
     decoder.graph_ = BrainGraph.from_bundle(bundle.parts["graph"])
     graph = decoder.graph_ if meta["parameters"]["graph"] else None
     decoder.set_params(**meta["parameters"] | {"graph": graph})

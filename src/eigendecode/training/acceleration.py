@@ -40,7 +40,7 @@ def _compiled(function: Callable[..., Any], dynamic: bool = False) -> Callable[.
     from torch import _dynamo
 
     fast = torch.compile(function, dynamic=dynamic, options={"deterministic": True})
-    fast = _dynamo.config.patch(recompile_limit=256)(fast)  # type: ignore[attr-defined]
+    fast = _dynamo.config.patch(recompile_limit=256)(fast)
 
     def run(*arguments: Any) -> Any:
         nonlocal fast

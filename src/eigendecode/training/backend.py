@@ -94,7 +94,7 @@ def usable_cores() -> int:
     """Physical cores, within the limits of affinity, a container, Slurm and OMP_NUM_THREADS."""
     stated = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS"))
     limits = [int(value) for value in stated if value.isdigit() and int(value) > 0]
-    return min([joblib.cpu_count(only_physical_cores=True), *limits])
+    return min([joblib.cpu_count(), psutil.cpu_count(logical=False) or 1_000, *limits])
 
 
 def free_memory(root: Path = Path("/")) -> int:

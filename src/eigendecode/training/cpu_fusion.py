@@ -14,18 +14,20 @@ from eigendecode.training.optimizer import Slot, Update
 
 
 def use_threads(count: int) -> None:
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
     torch.set_num_threads(count)  # starting Numba's threads resets OpenMP's count
 
 
 def updater(slots: list[Slot]) -> Update:
     """`optimizer.update` on `slots`."""
-    states = [[part if part is None else _array(part) for part in slot] for slot in slots]
+    states: list[Any] = [
+        [part if part is None else _array(part) for part in slot] for slot in slots
+    ]
 
     def update(gradients: Sequence[Tensor], decays: Sequence[Tensor], controls: Tensor) -> None:
         numbers = controls.numpy()
         for state, gradient, decay in zip(states, gradients, decays, strict=True):
-            values = _array(gradient.contiguous()).reshape(np.shape(state[0]))
+            values = _array(gradient.contiguous()).reshape(state[0].shape)
             cpu_kernels.update(*state, values, decay.numpy(), numbers)
 
     return update
@@ -34,7 +36,7 @@ def updater(slots: list[Slot]) -> Update:
 class _Drop(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
-        ctx.mask, out = mask, x.new_empty(x.shape)
+        ctx.mask, out = mask, _empty_like(x)
         cpu_kernels.drop(_array(x.contiguous()), *map(_array, mask), _array(out))
         return out
 
@@ -52,7 +54,7 @@ class _NormReLUDrop(torch.autograd.Function):
     def forward(
         ctx: Any, z: Tensor, weight: Tensor, bias: Tensor, mask: Mask | None
     ) -> tuple[Tensor, Tensor]:
-        values, out, (n_fits, n_rows, channels) = _array(z), torch.empty_like(z), z.shape
+        values, out, (n_fits, n_rows, channels) = _array(z), _empty_like(z), z.shape
         gain = _array(weight)
         keep_all = np.ones(channels, gain.dtype), np.zeros((n_fits, n_rows), np.int32)
         ctx.mask = keep_all if mask is None else tuple(map(_array, mask))
@@ -69,7 +71,7 @@ class _NormReLUDrop(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         (z,) = ctx.saved_tensors
-        values, out, scale = _array(z), torch.empty_like(z), ctx.affine[0]
+        values, out, scale = _array(z), _empty_like(z), ctx.affine[0]
         arguments = _array(gradient.contiguous()), values, *ctx.affine, *ctx.mask, _array(out)
         by_bias, by_z = _row_means(cpu_kernels.gate_gradient, values, scale.dtype, *arguments)
         by_weight = (by_z - ctx.mean * by_bias) * ctx.precision
@@ -88,6 +90,12 @@ def _row_means(kernel: Any, z: np.ndarray, dtype: np.dtype, *arguments: np.ndarr
     sums = np.zeros((n_fits, -(-n_rows // cpu_kernels.BLOCK), 2, channels), dtype)
     kernel(*arguments, sums.reshape(-1, 2, channels))
     return (sums.sum(axis=1) / n_rows).swapaxes(0, 1)
+
+
+def _empty_like(tensor: Tensor) -> Tensor:
+    """From NumPy: glibc reuses its blocks, while PyTorch's aligned ones fragment the heap."""
+    values = np.empty(tensor.shape, f"i{tensor.itemsize}")
+    return torch.from_numpy(values).view(tensor.dtype)
 
 
 def _array(tensor: Tensor) -> Any:

@@ -18,6 +18,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "c
 _kernel = njit(parallel=True, **_OPTIONS)
 _inner = njit(**_OPTIONS)
 _adam, _sgd = _inner(optimizer.adam), _inner(optimizer.sgd)
+_instructions: Any = intrinsic  # its first argument is Numba's, not the caller's
 _I32 = ir.IntType(32)
 
 
@@ -26,7 +27,7 @@ def _square_root(value):  # type: ignore[no-untyped-def]  # Numba compares the s
     return lambda value: np.sqrt(value)
 
 
-@intrinsic
+@_instructions
 def _read(_: Any, value: Any) -> Any:
     def widen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if value != types.uint16:
@@ -37,7 +38,7 @@ def _read(_: Any, value: Any) -> Any:
     return (types.float32 if value == types.uint16 else value)(value), widen
 
 
-@intrinsic
+@_instructions
 def _stored(_: Any, value: Any, array: Any) -> Any:
     def narrow(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if array.dtype != types.uint16:
@@ -51,7 +52,7 @@ def _stored(_: Any, value: Any, array: Any) -> Any:
 
 
 @_inner
-def _block(job: int, n_rows: int) -> tuple[int, int, int]:
+def _block(job: int, n_rows: int) -> tuple[Any, Any, Any]:
     """The fit, first row and end row of a job."""
     fit, block = divmod(np.int64(job), -(-n_rows // BLOCK))
     return fit, block * BLOCK, min((block + 1) * BLOCK, n_rows)

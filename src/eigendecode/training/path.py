@@ -12,7 +12,7 @@ _PATHS: dict[bytes, np.ndarray] = {}  # every K and model of a fold asks for the
 
 def pruning_path(coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
     """All frequencies, from the last to be pruned to the first."""
-    digest = hashlib.sha256(np.ascontiguousarray(coefficients))
+    digest = hashlib.sha256(np.ascontiguousarray(coefficients).data)
     digest.update(labels.tobytes())
     if (key := digest.digest()) not in _PATHS:
         if len(_PATHS) >= 1_000:

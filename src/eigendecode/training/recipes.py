@@ -117,12 +117,13 @@ _CYCLE = Phase(
     mixup_per_map=True,
     noise=0.7,
 )
+_SHORT_CYCLE = replace(_CYCLE, epochs=10, rate=2e-2)
 DEFAULT = Recipe(
     networks={
         0: {
             "linear": Network(0, 0, Phase(0), Phase(0)),  # the discriminant alone
             "mlp": Network(2, 256, _CYCLE, _CYCLE),
-            "resnet": Network(1, 32, *2 * [replace(_CYCLE, epochs=10, rate=2e-2)]),
+            "resnet": Network(1, 32, _SHORT_CYCLE, _SHORT_CYCLE),
         }
     },
     auto_models=("linear", "mlp"),

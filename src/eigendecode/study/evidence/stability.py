@@ -101,8 +101,9 @@ def _mean_iou(a: _Selections, b: _Selections) -> float:
     """Fits of one fold share maps and fits of one seed share draws: others are preferred."""
     shared = a.masks @ b.masks.T
     pairs = ~np.eye(len(shared), dtype=bool) if a is b else np.ones(shared.shape, dtype=bool)
-    if (a.dataset == b.dataset and (across := a.folds[:, None] != b.folds).any()) or (across := a.seeds[:, None] != b.seeds).any():
-        pairs = across
+    other_fold = (a.folds[:, None] != b.folds) & (a.dataset == b.dataset)
+    other_seed = a.seeds[:, None] != b.seeds
+    pairs = next((across for across in (other_fold, other_seed) if across.any()), pairs)
     ious = (shared / (2 * a.n_frequencies - shared))[pairs]
     return float(ious.mean()) if len(ious) else np.nan
 
