@@ -7,20 +7,44 @@ import numpy as np
 
 PRIOR_COEFFICIENTS = 16
 WHITENING_SHRINKAGE = 0.5
+ENOUGH_MAPS = 4_000  # to know a region's variance
 
 
-def shrunk(covariance: np.ndarray, n_maps: float, at_least: float = 0.0) -> np.ndarray:
-    """Shrink K × K by K / (K + maps), towards a diagonal of half-way equalised variances."""
-    share = max(len(covariance) / (len(covariance) + n_maps), at_least)
+def shrunk(covariance: np.ndarray, noise: np.ndarray, share: float) -> np.ndarray:
+    """Move `share` of the way to `noise`, tilted slightly to each frequency's own variance."""
     variances = covariance.diagonal() + 1e-9 * covariance.diagonal().mean() + 1e-18
-    target = np.sqrt(variances) * np.sqrt(variances).mean()
-    return (1 - share) * covariance + share * np.diag(target)
+    tilt = variances**0.15
+    target = noise * np.outer(tilt, tilt)
+    return (1 - share) * covariance + share * target * (variances.sum() / target.trace())
+
+
+def shrinkage(n_frequencies: int, n_maps: float) -> float:
+    return n_frequencies / (n_frequencies + 0.6 * n_maps)
+
+
+def region_noise(
+    coefficients: np.ndarray, labels: np.ndarray, n_classes: int, basis: np.ndarray
+) -> np.ndarray:
+    """The basis, with each region scaled by its deviation within classes.
+
+    Its Gram matrix is the covariance that coefficients would have if regions were independent.
+    """
+    rows = np.random.default_rng(0).permutation(len(labels))[:ENOUGH_MAPS]
+    maps = normalised(coefficients[rows], length_floor(coefficients[rows])) @ basis.T
+    _, means = class_means(maps, labels[rows], n_classes)
+    variances = np.square(maps - means[labels[rows]]).mean(axis=0)
+    return basis * np.sqrt(variances + 1e-3 * variances.mean() + 1e-18)[:, None]
+
+
+def class_means(x: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's count and mean."""
+    counts = np.bincount(labels, minlength=n_classes)
+    return counts, np.stack([x[labels == c].sum(axis=0) / max(n, 1) for c, n in enumerate(counts)])
 
 
 def class_moments(x: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, ...]:
     """Each class's count and mean, and the covariance within classes."""
-    counts = np.bincount(labels, minlength=n_classes)
-    means = np.stack([x[labels == c].sum(axis=0) / max(n, 1) for c, n in enumerate(counts)])
+    counts, means = class_means(x, labels, n_classes)
     residuals = x - means[labels]
     return counts, means, residuals.T @ residuals / len(x)
 
@@ -48,13 +72,17 @@ class Discriminant:
     log_prior: np.ndarray  # (classes,)
 
     @classmethod
-    def fit(cls, coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> Self:
+    def fit(
+        cls, coefficients: np.ndarray, labels: np.ndarray, n_classes: int, noise: np.ndarray
+    ) -> Self:
+        """`noise` holds the kept columns of `region_noise`."""
         floor = length_floor(coefficients)
         x = normalised(coefficients, floor)
         center = x.mean(axis=0)
         counts, means, covariance = class_moments(x - center, labels, n_classes)
-        weight = np.linalg.solve(shrunk(covariance, len(x)), means.T)
-        variances, axes = np.linalg.eigh(shrunk(covariance, len(x), WHITENING_SHRINKAGE))
+        share, noise = shrinkage(x.shape[1], len(x)), noise.T @ noise
+        weight = np.linalg.solve(shrunk(covariance, noise, share), means.T)
+        variances, axes = np.linalg.eigh(shrunk(covariance, noise, max(share, WHITENING_SHRINKAGE)))
         whitening = (axes / np.sqrt(variances)) @ axes.T  # symmetric: frequency l stays itself
         whitening /= np.sqrt(np.square((x - center) @ whitening).mean()) + 1e-18
         bias = -0.5 * (means.T * weight).sum(axis=0)

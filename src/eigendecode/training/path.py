@@ -4,24 +4,34 @@ import hashlib
 
 import numpy as np
 
-from eigendecode.training.discriminant import class_moments, length_floor, normalised, shrunk
+from eigendecode.training.discriminant import (
+    class_moments,
+    length_floor,
+    normalised,
+    shrinkage,
+    shrunk,
+)
 
 MOST_PAIRS = 2_000  # of classes; the closest ones decide the error
 _PATHS: dict[bytes, np.ndarray] = {}  # every K and model of a fold asks for the same path
 
 
-def pruning_path(coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+def pruning_path(
+    coefficients: np.ndarray, labels: np.ndarray, n_classes: int, noise: np.ndarray
+) -> np.ndarray:
     """All frequencies, from the last to be pruned to the first."""
     digest = hashlib.sha256(np.ascontiguousarray(coefficients).data)
-    digest.update(labels.tobytes())
+    digest.update(labels.tobytes() + noise[:, 0].tobytes())
     if (key := digest.digest()) not in _PATHS:
         if len(_PATHS) >= 1_000:
             _PATHS.clear()
-        _PATHS[key] = _eliminate(coefficients, labels, n_classes)
+        _PATHS[key] = _eliminate(coefficients, labels, n_classes, noise.T @ noise)
     return _PATHS[key]
 
 
-def _eliminate(coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+def _eliminate(
+    coefficients: np.ndarray, labels: np.ndarray, n_classes: int, noise: np.ndarray
+) -> np.ndarray:
     """Remove, round by round, the frequencies that the linear discriminant misses least."""
     x = normalised(coefficients, length_floor(coefficients))
     counts, means, covariance = class_moments(x, labels, n_classes)
@@ -30,7 +40,8 @@ def _eliminate(coefficients: np.ndarray, labels: np.ndarray, n_classes: int) -> 
     kept, pruned = np.arange(x.shape[1]), []
     while len(kept) > 1 and len(first):
         # Choosing among many frequencies overfits more than weighing them, so shrink more.
-        precision = np.linalg.inv(shrunk(covariance[np.ix_(kept, kept)], len(x) / 4))
+        block, share = np.ix_(kept, kept), shrinkage(len(kept), len(x) / 2)
+        precision = np.linalg.inv(shrunk(covariance[block], noise[block], share))
         weights = means[:, kept] @ precision
         products = weights @ means[:, kept].T
         distances = products[first, first] + products[second, second] - 2 * products[first, second]

@@ -12,7 +12,7 @@ import pandas as pd
 from eigendecode.training import cost
 from eigendecode.training.backend import Backend
 from eigendecode.training.classifier import Classifier
-from eigendecode.training.discriminant import Discriminant
+from eigendecode.training.discriminant import Discriminant, region_noise
 from eigendecode.training.path import pruning_path
 from eigendecode.training.recipes import RECIPES, Network, Recipe, Setting
 from eigendecode.training.stack import Fit, train_networks
@@ -97,15 +97,13 @@ def _start_fits(task: Task, setting: Setting, recipe: Recipe, network: Network) 
     splits = [*enumerate(task.validations, start=1), *([(0, no_rows)] if recipe.refit else [])]
     for number, validation in splits:
         started = time.perf_counter()
-        training, labels = coefficients[~validation], task.labels[~validation]
-        kept = _select(training, labels, task.n_classes, setting, network)
+        classifier = _untrained(
+            coefficients[~validation], task.labels[~validation], task, setting, recipe
+        )
         seed = int(np.random.default_rng([task.seed, number]).integers(2**60))
-        data = coefficients[:, kept], task.labels, validation, task.basis, task.n_classes
-        fit = Fit(Classifier(kept), *data, seed)
+        kept = coefficients[:, classifier.frequencies]
+        fit = Fit(classifier, kept, task.labels, validation, task.basis, task.n_classes, seed)
         if recipe.refit:
-            fit.classifier.discriminant = Discriminant.fit(
-                training[:, kept], labels, task.n_classes
-            )
             phases = ["prune", "retrain"] if setting.selection == "prune" else ["train"]
             for phase in phases[:-1] if network.train.epochs else phases:
                 _log_discriminant(fit, phase, time.perf_counter() - started)
@@ -113,19 +111,23 @@ def _start_fits(task: Task, setting: Setting, recipe: Recipe, network: Network) 
         yield fit
 
 
-def _select(
-    training: np.ndarray, labels: np.ndarray, n_classes: int, setting: Setting, network: Network
-) -> np.ndarray:
-    """The frequencies that training starts with."""
+def _untrained(
+    training: np.ndarray, labels: np.ndarray, task: Task, setting: Setting, recipe: Recipe
+) -> Classifier:
+    """The frequencies that a network starts with, and the recipe's discriminant on them."""
+    kept = np.arange(training.shape[1])
     if setting.selection == "band":
-        return setting.offset + np.arange(setting.n_frequencies)
-    if setting.selection == "variance":
-        ranked = np.argsort(-training.var(axis=0), kind="stable")
-    elif setting.selection == "prune" and network.prune is None:
-        ranked = pruning_path(training, labels, n_classes)
-    else:
-        return np.arange(training.shape[1])
-    return np.sort(ranked[: setting.n_frequencies])
+        kept = kept[setting.offset :][: setting.n_frequencies]
+    elif setting.selection == "variance":
+        kept = np.sort(np.argsort(-training.var(axis=0), kind="stable")[: setting.n_frequencies])
+    if not recipe.refit:
+        return Classifier(kept)
+    noise = region_noise(training, labels, task.n_classes, task.basis)
+    if setting.selection == "prune":
+        path = pruning_path(training, labels, task.n_classes, noise)
+        kept = np.sort(path[: setting.n_frequencies])
+    discriminant = Discriminant.fit(training[:, kept], labels, task.n_classes, noise[:, kept])
+    return Classifier(kept, discriminant)
 
 
 def _log_discriminant(fit: Fit, phase: str, seconds: float) -> None:
