@@ -101,7 +101,7 @@ def _describe(row: Any, several_graphs: bool) -> str:
 
 
 def _percent(share: float) -> str:
-    return "" if pd.isna(share) else f"{share:.1%}"
+    return "" if pd.isna(share) else f"{round(share, 9):.1%}"  # equal scores print alike
 
 
 def _interval(low: float, high: float) -> str:

@@ -104,7 +104,7 @@ def _log_score(truth: np.ndarray, predicted: np.ndarray, classes: np.ndarray) ->
     accuracy, balanced = accuracies(truth[labelled], predicted[labelled], classes)
     logger.info(
         "Accuracy %s, balanced accuracy %s, on %s labelled maps.",
-        f"{accuracy:.1%}",
-        f"{balanced:.1%}",
+        f"{round(accuracy, 9):.1%}",
+        f"{round(balanced, 9):.1%}",
         f"{labelled.sum():,}",
     )
