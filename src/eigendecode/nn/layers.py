@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 NORM_MOMENTUM, NORM_EPSILON = 0.1, 1e-5
-WINDOWS = 2**16
+WINDOWS, LONG_WINDOW = 2**16, 512
 
 
 class Mask(NamedTuple):
-    """A dropout mask: row r is `table[offsets[..., r]:][:channels]`."""
+    """A dropout mask: equal windows on `table`, laid end to end, that start at `offsets`."""
 
     table: Tensor
     offsets: Tensor
@@ -21,7 +21,7 @@ def drop(x: Tensor, mask: Mask | None) -> Tensor:
     """Dropout on (..., rows, channels)."""
     if mask is None:
         return x
-    windows = mask.table.to(x.dtype).unfold(0, x.shape[-1], 1)
+    windows = mask.table.to(x.dtype).unfold(0, x.numel() // mask.offsets.numel(), 1)
     return x * windows.index_select(0, mask.offsets.flatten()).view_as(x)
 
 
@@ -77,19 +77,22 @@ class Dropout(nn.Module):
         super().__init__()
         if not 0 <= rate < 1:
             raise ValueError(f"dropout must be at least 0 and under 1, not {rate}.")
-        self.rate = rate
+        self.rate, self.channels = rate, channels
         fixed = torch.Generator().manual_seed(0)
         kept = torch.randperm(WINDOWS, generator=fixed) >= rate * WINDOWS
-        table = kept[torch.arange(WINDOWS + channels) % WINDOWS] / (1 - rate)
+        table = kept[torch.arange(WINDOWS + max(channels, LONG_WINDOW)) % WINDOWS] / (1 - rate)
         self.register_buffer("table", table, persistent=False)
         self.register_buffer("region_keys", _draw_keys((regions, 1), fixed) | 1, persistent=False)
 
     def masks(self, shape: tuple[int, ...], keys: Tensor | None) -> list[Mask | None]:
-        """Masks over regions × batch rows, from one key for each of `shape` (..., masks, batch)."""
-        if not self.training or self.rate == 0:
+        """Masks over regions × batch rows, from random keys of `shape` (..., masks, batch)."""
+        if not self.training:  # at rate 0 the masks are all ones, and still set the windows
             return [None] * shape[-2]
         keys = _draw_keys(shape).to(self.table.device) if keys is None else keys
-        products = keys.movedim(-2, 0).contiguous().unsqueeze(-2) * self.region_keys
+        # A window spans several maps, since short ones are slow to loop over.
+        most = max(LONG_WINDOW // self.channels, 1)
+        maps = max(count for count in range(1, most + 1) if shape[-1] % count == 0)
+        products = keys[..., ::maps].movedim(-2, 0).contiguous().unsqueeze(-2) * self.region_keys
         offsets = (products >> 16) & (WINDOWS - 1)  # a multiply-shift hash
         return [Mask(self.table, rows) for rows in offsets.flatten(-2)]
 

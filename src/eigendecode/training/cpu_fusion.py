@@ -36,8 +36,9 @@ def updater(slots: list[Slot]) -> Update:
 class _Drop(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
-        ctx.mask, out = mask, _empty_like(x)
-        cpu_kernels.drop(_array(x.contiguous()), *map(_array, mask), _array(out))
+        ctx.mask, out, shape = mask, _empty_like(x), (*mask.offsets.shape, -1)
+        values, result = (_array(tensor).reshape(shape) for tensor in (x.contiguous(), out))
+        cpu_kernels.drop(values, *map(_array, mask), result)
         return out
 
     @staticmethod
@@ -49,47 +50,77 @@ def drop(x: Tensor, mask: Mask | None) -> Tensor:
     return x if mask is None else _Drop.apply(x, mask)
 
 
+class _Layout:
+    """(fits, rows, channels) as the kernels see it: a line for each window of the mask."""
+
+    def __init__(self, z: Tensor, mask: Mask | None, dtype: np.dtype) -> None:
+        self.n_fits, self.n_rows, self.channels = z.shape
+        if mask is None:
+            self.table, self.offsets = (
+                np.ones(self.channels, dtype),
+                np.zeros(z.shape[:2], np.int32),
+            )
+        else:
+            self.table, self.offsets = map(_array, mask)
+        self.rows_in_line = self.n_rows // self.offsets.shape[1]
+
+    def lines(self, tensor: Tensor) -> np.ndarray:
+        return _array(tensor.contiguous()).reshape(*self.offsets.shape, -1)
+
+    def along_line(self, *by_channel: np.ndarray) -> np.ndarray:
+        repeated = np.array(by_channel)[:, :, None].repeat(self.rows_in_line, axis=2)
+        return repeated.reshape(len(by_channel), self.n_fits, -1)
+
+    def row_means(self, kernel: Any, *arguments: np.ndarray) -> np.ndarray:
+        """The two sums that `kernel` takes over the rows, as means (2, fits, channels)."""
+        blocks, length = (
+            -(-self.offsets.shape[1] // cpu_kernels.BLOCK),
+            self.rows_in_line * self.channels,
+        )
+        sums = np.zeros((self.n_fits, blocks, 2, length), self.table.dtype)
+        kernel(*arguments, sums.reshape(-1, 2, length))
+        by_row = sums.sum(axis=1).reshape(self.n_fits, 2, self.rows_in_line, self.channels)
+        return by_row.sum(axis=2).swapaxes(0, 1) / self.n_rows
+
+
 class _NormReLUDrop(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, z: Tensor, weight: Tensor, bias: Tensor, mask: Mask | None
     ) -> tuple[Tensor, Tensor]:
-        values, out, (n_fits, n_rows, channels) = _array(z), _empty_like(z), z.shape
-        gain = _array(weight)
-        keep_all = np.ones(channels, gain.dtype), np.zeros((n_fits, n_rows), np.int32)
-        ctx.mask = keep_all if mask is None else tuple(map(_array, mask))
-        mean, mean_square = _row_means(cpu_kernels.sum_moments, values, gain.dtype, values)
-        variance = np.maximum(mean_square - mean**2, 0)
-        ctx.mean, ctx.precision = mean, 1 / np.sqrt(variance + NORM_EPSILON)
-        ctx.affine = gain * ctx.precision, _array(bias) - mean * gain * ctx.precision
-        cpu_kernels.activate(values, *ctx.affine, *ctx.mask, _array(out))
-        moments = torch.from_numpy(np.array([mean, variance * (n_rows / (n_rows - 1))]))
+        gain, out = _array(weight), _empty_like(z)
+        layout = ctx.layout = _Layout(z, mask, gain.dtype)
+        values = layout.lines(z)
+        ctx.mean, mean_square = layout.row_means(cpu_kernels.sum_moments, values)
+        variance = np.maximum(mean_square - ctx.mean**2, 0)
+        ctx.precision = 1 / np.sqrt(variance + NORM_EPSILON)
+        ctx.scale = gain * ctx.precision
+        affine = layout.along_line(ctx.scale, _array(bias) - ctx.mean * ctx.scale)
+        ctx.gate = *affine, layout.table, layout.offsets
+        cpu_kernels.activate(values, *ctx.gate, layout.lines(out))
+        unbiased = variance * (layout.n_rows / (layout.n_rows - 1))
+        moments = torch.from_numpy(np.array([ctx.mean, unbiased]))
         ctx.save_for_backward(z)
         ctx.mark_non_differentiable(moments)
         return out, moments
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        (z,) = ctx.saved_tensors
-        values, out, scale = _array(z), _empty_like(z), ctx.affine[0]
-        arguments = _array(gradient.contiguous()), values, *ctx.affine, *ctx.mask, _array(out)
-        by_bias, by_z = _row_means(cpu_kernels.gate_gradient, values, scale.dtype, *arguments)
+        layout, (z,), scale = ctx.layout, ctx.saved_tensors, ctx.scale
+        out = _empty_like(z)
+        incoming, values, result = map(layout.lines, (gradient, z, out))
+        by_bias, by_z = layout.row_means(
+            cpu_kernels.gate_gradient, incoming, values, *ctx.gate, result
+        )
         by_weight = (by_z - ctx.mean * by_bias) * ctx.precision
         slope = -scale * ctx.precision * by_weight
-        cpu_kernels.blend(_array(out), values, scale, slope, -scale * by_bias - slope * ctx.mean)
-        n_rows = z.shape[1]
-        return out, torch.from_numpy(by_weight * n_rows), torch.from_numpy(by_bias * n_rows), None
+        constant = -scale * by_bias - slope * ctx.mean
+        cpu_kernels.blend(result, values, *layout.along_line(scale, slope, constant))
+        for_weight, for_bias = torch.from_numpy(np.array([by_weight, by_bias]) * layout.n_rows)
+        return out, for_weight, for_bias, None
 
 
 norm_relu_drop = _NormReLUDrop.apply
-
-
-def _row_means(kernel: Any, z: np.ndarray, dtype: np.dtype, *arguments: np.ndarray) -> np.ndarray:
-    """The two sums that `kernel` takes over the rows of z, as means (2, fits, channels)."""
-    n_fits, n_rows, channels = z.shape
-    sums = np.zeros((n_fits, -(-n_rows // cpu_kernels.BLOCK), 2, channels), dtype)
-    kernel(*arguments, sums.reshape(-1, 2, channels))
-    return (sums.sum(axis=1) / n_rows).swapaxes(0, 1)
 
 
 def _empty_like(tensor: Tensor) -> Tensor:
