@@ -46,7 +46,8 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
     epochs : int or None
         A cap on each phase of the recipe.
     compile : "auto", True or False
-        Use `torch.compile`. "auto" does so for fits long enough to repay it.
+        Fuse the training step, with Numba on a CPU and `torch.compile` on a GPU. "auto" does
+        so for fits long enough to repay it.
     precision : "auto", "bfloat16", "float32" or "float64"
         Of training. "auto" is bfloat16 where the hardware has it.
     device : "auto", "cpu", "cuda" or "cuda:N"

@@ -51,8 +51,13 @@ def train_networks(
     bases = [fit.basis[:, fit.classifier.frequencies] for fit in fits]
     size = fits[0].n_classes, network.depth, network.width, network.dropout
     model = stack_models(
-        [build_model(setting.model, U, *size, fit.seed) for U, fit in zip(bases, fits, strict=True)]
-    ).to(backend.device, backend.master_type)
+        [
+            build_model(setting.model, basis, *size, fit.seed).to(
+                backend.device, backend.master_type
+            )
+            for basis, fit in zip(bases, fits, strict=True)
+        ]
+    )
     model.basis = torch.tensor(np.stack(bases)).to(model.basis)
 
     def run(name: str, phase: Phase, start: float, share: float) -> None:
