@@ -7,6 +7,8 @@ theme:
   highlightjs: false # it would load from the web
   navigation_depth: 2
 
+extra_css: [manual.css]
+
 markdown_extensions:
   - codehilite: { noclasses: true, guess_lang: false }
 
