@@ -56,6 +56,7 @@ def test_random_cells(tmp_path):
         ("a.xlsx", MATRIX.to_excel),
         ("a.parquet", MATRIX.to_parquet),
         ("a.npy", lambda path: np.save(path, MATRIX)),
+        ("plain.mat", lambda path: scipy.io.savemat(path, {"W": MATRIX.to_numpy()})),
         (
             "a.mat",
             lambda path: scipy.io.savemat(path, {"W": MATRIX.to_numpy()}, do_compression=True),
@@ -73,3 +74,13 @@ def test_changed_and_missing_bytes(tmp_path, name, save):
             damaged[dice.randrange(len(damaged))] = dice.randrange(256)
         (tmp_path / name).write_bytes(damaged)
         read_every_way(tmp_path / name)
+
+
+@pytest.mark.parametrize(("place", "byte"), [(145, 8), (176, 0), (176, 14)])
+def test_mat_tags_that_would_crash_scipy(tmp_path, place, byte):
+    scipy.io.savemat(tmp_path / "a.mat", {"W": MATRIX.to_numpy(), "other": 1})
+    damaged = bytearray((tmp_path / "a.mat").read_bytes())
+    damaged[place] = byte
+    (tmp_path / "a.mat").write_bytes(damaged)
+    with pytest.raises(InputError, match="damaged"):
+        BrainGraph.from_connectome(tmp_path / "a.mat", k=1)

@@ -1,6 +1,7 @@
 """The one matrix in a NumPy or MATLAB file. Sizes are checked first, and no code is run."""
 
 import math
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from eigendecode.limits import MAX_REGIONS, check_limit
 
 MAX_ENTRIES = 2 * MAX_REGIONS**2
 _NUMERIC = ("double", "single", "logical", "sparse", "int", "uint")
+_ELEMENT_TYPES, _MATRIX, _COMPRESSED = {*range(1, 8), 9, *range(12, 19)}, 14, 15
+_PLAIN_CLASSES, _SPARSE = range(4, 16), 5
 Variables = dict[str, tuple[tuple[int, ...], str]]  # name: shape, MATLAB class
 
 
@@ -51,16 +54,27 @@ def read_mat(path: Path, square: bool) -> tuple[np.ndarray, tuple[str, ...] | No
         ]
         values = read_variables(path, variable_names=found + lists)
         matrix = values[found[0]]
+        if scipy.sparse.issparse(matrix):
+            matrix = _dense(matrix.tocsc())
         texts = [tuple(values[n]) for n in lists if all(isinstance(c, str) for c in values[n])]
     distinct = [names for names in texts if len(set(names)) == len(names)]
-    return (
-        matrix.toarray() if scipy.sparse.issparse(matrix) else matrix,
-        tuple(map(str.strip, distinct[0])) if len(distinct) == 1 else None,
-    )
+    return matrix, tuple(map(str.strip, distinct[0])) if len(distinct) == 1 else None
+
+
+def _dense(matrix: scipy.sparse.csc_array) -> np.ndarray:
+    """Wrong indices would write outside the array."""
+    matrix.check_format()
+    if (np.diff(matrix.indptr) < 0).any():  # SciPy skips this where the last one is 0
+        raise ValueError("a sparse matrix has wrong indices")
+    return matrix.toarray()
 
 
 def _list_variables(path: Path) -> Variables:
-    if scipy.io.matlab.matfile_version(str(path))[0] < 2:
+    version = scipy.io.matlab.matfile_version(str(path))[0]
+    if version == 1:
+        data = np.memmap(path, mode="r").data
+        _elements(data[128:], "<" if data[126:128] == b"IM" else ">")
+    if version < 2:
         return {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(path)}
     import h5py
 
@@ -77,6 +91,34 @@ def _list_variables(path: Path) -> Variables:
             for part in item.values() if name == "#refs#" or "MATLAB_sparse" in item.attrs else ():
                 _check_size(getattr(part, "shape", ()), path)
     return variables
+
+
+def _elements(data: memoryview, order: str, nested: bool = False) -> list[tuple[int, memoryview]]:
+    """Walk the tags of a version 5 file. SciPy trusts them, and a damaged one crashes Python."""
+    found = []
+    while len(data) >= 8:
+        kind, size = struct.unpack_from(f"{order}II", data)
+        if kind >> 16:  # a small element holds its size and its data in the tag
+            kind, size = kind & 0xFFFF, 0
+        if kind not in _ELEMENT_TYPES or size > len(data) - 8:
+            raise ValueError("an element has no valid type or size")
+        found.append((kind, data[8 : 8 + size]))
+        if kind == _MATRIX and size:
+            _check_parts(_elements(data[8 : 8 + size], order, nested=True), order)
+        data = data[8 + size + -size % 8 * nested :]
+    return found
+
+
+def _check_parts(parts: list[tuple[int, memoryview]], order: str) -> None:
+    """An array of text or numbers is flags, shape, name, two sparse indices, real, imaginary."""
+    flags = struct.unpack_from(f"{order}I", parts[0][1])[0]
+    kind, is_complex = flags & 0xFF, bool(flags & 0x800)
+    if kind in _PLAIN_CLASSES and (
+        len(parts) < 4 + 2 * (kind == _SPARSE) + is_complex
+        or len(parts[1][1]) < 8
+        or any(part in (_MATRIX, _COMPRESSED) for part, _ in parts)
+    ):
+        raise ValueError("an array lacks a part")
 
 
 def _check_size(shape: tuple[int, ...], path: Path) -> None:
