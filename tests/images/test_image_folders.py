@@ -110,6 +110,14 @@ def test_the_command_never_overwrites_its_inputs(brain, tmp_path, cli, name):
     assert (tmp_path / name).read_bytes() == before
 
 
+def test_the_command_replaces_its_own_table_unless_columns_were_added(brain, tmp_path, cli):
+    arguments = "parcellate", brain.atlas, "--atlas", brain.atlas, "--out", tmp_path / "m.tsv"
+    assert cli(*arguments)[0] == cli(*arguments)[0] == 0
+    labelled = (tmp_path / "m.tsv").read_text().replace("\n", "\tlabel\n")
+    (tmp_path / "m.tsv").write_text(labelled)
+    assert (cli(*arguments)[0], (tmp_path / "m.tsv").read_text()) == (1, labelled)
+
+
 def test_the_command_imports_no_heavy_library(brain, tmp_path):
     script = (
         "import sys; from eigendecode.cli import main; main(sys.argv[1:]);"

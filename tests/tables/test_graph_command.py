@@ -80,3 +80,13 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     code, _, errors = cli("graph", tmp_path / "a.tsv", "--out", tmp_path / "a.tsv")
     assert code == 1 and "one of the inputs" in errors
     np.testing.assert_array_equal(np.loadtxt(tmp_path / "a.tsv"), SERIES[0])
+
+
+def test_only_an_earlier_connectome_is_replaced(build, tmp_path, cli):
+    np.save(tmp_path / "a.npy", MATRICES[0])
+    build("a.npy")
+    build("a.npy")
+    (mine := tmp_path / "maps.tsv").write_text("region\tnetwork\nL_V1\tvisual\n")
+    code, _, errors = cli("graph", tmp_path / "a.npy", "--out", mine)
+    assert (code, mine.read_text()) == (1, "region\tnetwork\nL_V1\tvisual\n")
+    assert "Nothing was changed" in errors

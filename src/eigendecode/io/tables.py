@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
 from eigendecode.io.escaping import escape, unescape
 from eigendecode.io.opening import PathLike, reading
@@ -37,6 +38,18 @@ def write_tsv(frame: pd.DataFrame, target: PathLike | IO[str], header: bool = Tr
         columns = [_cells(column) for _, column in frame.iloc[start : start + step].items()]
         rows = pc.binary_join_element_wise(*columns, "\t", null_handling="replace").to_pylist()
         target.writelines(f"{row}\n" if row else '""\n' for row in rows)
+
+
+def check_replaceable(path: Path, is_own: Callable[[list[str], list[str]], bool]) -> None:
+    """Refuse to write over a file, unless its first two rows show it to be an earlier output."""
+    if path.is_file() and path.stat().st_size:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            header, first = (file.readline().rstrip("\n").split("\t") for _ in range(2))
+        if not is_own(header, first):
+            raise InputError(
+                f"{path} holds something other than this command writes. Nothing was changed. "
+                "Choose another --out, or delete that file."
+            )
 
 
 def read_tsv(path: PathLike, text: Sequence[str] = ()) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from eigendecode.io.matrices import (
     square_matrix,
 )
 from eigendecode.io.opening import PathLike, is_image_name
-from eigendecode.io.tables import write_tsv
+from eigendecode.io.tables import check_replaceable, write_tsv
 from eigendecode.maps.load import iter_maps
 from eigendecode.maps.vocabulary import is_covariate, is_sided
 from eigendecode.regions import is_numbering, listing, match_regions, region_key
@@ -51,6 +51,7 @@ def write_group_connectome(
         raise InputError(f"{out} is a folder or one of the inputs. Choose another --out.")
     if out.suffix.lower() not in (".tsv", ".txt"):
         raise InputError(f"The connectome is written as TSV. Use --out {out.with_suffix('.tsv')}.")
+    check_replaceable(out, lambda header, first: header[:2] == ["region", first[0]])
     connectome = group_connectome(inputs, **options)
     graph = BrainGraph.from_connectome(connectome, min(k, len(connectome) - 1))
     write_tsv(connectome.reset_index(names="region", allow_duplicates=True), out)

@@ -11,7 +11,7 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
 from eigendecode.io.opening import is_image_name
-from eigendecode.io.tables import write_tsv
+from eigendecode.io.tables import check_replaceable, write_tsv
 from eigendecode.maps.atlas import load_atlas
 from eigendecode.maps.atlas_names import sidecar_of
 from eigendecode.maps.bids import list_images
@@ -69,10 +69,11 @@ def _writing(path: Path) -> Iterator[IO[str]]:
 
 
 def _check_target(out: Path, tables: Sequence[Path | None]) -> None:
-    """A slip in --out must not replace an image or the atlas's names."""
+    """A slip in --out must not replace an image, the atlas's names or a user's own table."""
     names = out.resolve() in [table.resolve() for table in tables if table]
     if names or is_image_name(out) or out.is_dir():
         raise InputError(
             f"--out {out} names a folder, an image or the atlas's table of regions. Give a file "
             "such as maps.tsv."
         )
+    check_replaceable(out, lambda header, _: header[-1] == "lowest_coverage")
