@@ -123,6 +123,7 @@ def with_regions(names, **other):
         [f"{x}_{y}_0" for x in range(-2, 2) for y in range(3)],
         [str(i) for i in range(12)],
         ["Fusiform gyrus", "Calcarine cortex", "Putamen"],
+        ["lFFA", "PPA", "vmPFC", "Left-VentralDC"],
     ],
 )
 def test_no_other_numeric_column_becomes_a_region(read, names):
@@ -147,6 +148,20 @@ def test_a_doubtful_column_is_an_error_that_a_list_of_regions_mends(read, names,
     with pytest.raises(InputError, match=f"'{stray}'.*--regions FILE"):
         read(table)
     assert list(read(table, regions=names).values) == names
+
+
+def test_a_measure_of_anatomy_is_no_region(read):
+    assert list(read(with_regions(NAMES, hippocampal_volume=VALUES[:, 0])).values) == NAMES
+    with pytest.raises(InputError, match="cortical_thickness"):
+        read(with_regions(NAMES, cortical_thickness=VALUES[:, 0]))
+
+
+def test_the_size_of_an_unnamed_graph_settles_doubtful_columns(read):
+    names = [*(f"BA{number}" for number in range(4, 16)), "BA3a"]
+    assert list(read(with_regions(names), n_regions=13).values) == names
+    for count in (None, 12):
+        with pytest.raises(InputError, match="'BA3a'"):
+            read(with_regions(names), n_regions=count)
 
 
 def test_the_regions_that_parcellate_wrote_are_known_whatever_their_names(read):
@@ -182,7 +197,7 @@ def test_images_come_from_a_folder_or_from_paths_relative_to_a_table(read, tmp_p
 def test_where_compares_text(read):
     table = read(TABLE, where={"Subject": ["01", "03"], "label": ["NA"]})
     np.testing.assert_array_equal(table.values, VALUES[[0, 6]])
-    assert table.values.index.tolist() == table.info.index.tolist() == [0, 1]
+    assert table.values.index.tolist() == table.info.index.tolist() == [0, 6]
     with pytest.raises(InputError, match=r"has subject=2\. Choose from: '01', '02', '03', '1'"):
         read(TABLE, where={"subject": ["01", "2"]})
 
@@ -199,12 +214,6 @@ def test_participants_join_by_subject(read, tmp_path):
         read(TABLE.assign(group="a"), **options)
 
 
-def test_the_checksum_follows_the_content_alone(read):
-    same = read(TABLE.to_csv(index=False, sep=";", quoting=1))
-    changed = [read(TEXT.replace("0.1257", "0.1258")), read(TEXT.replace("NA", "NB"))]
-    assert read(TABLE).checksum == same.checksum not in {table.checksum for table in changed}
-
-
 @pytest.mark.parametrize("name", ["maps.csv", "maps.parquet"])
 def test_chunks_are_small_and_add_up_to_the_table(tmp_path, monkeypatch, name):
     monkeypatch.setattr(sheets, "_BLOCK_BYTES", 2000)
@@ -214,7 +223,7 @@ def test_chunks_are_small_and_add_up_to_the_table(tmp_path, monkeypatch, name):
     (long.to_csv if name.endswith("csv") else long.to_parquet)(tmp_path / name, index=False)
     chunks = [chunk.values for chunk in iter_maps(tmp_path / name, where={"label": ["NA"]})]
     assert max(map(len, chunks)) < 40
-    pd.testing.assert_frame_equal(pd.concat(chunks), long[NAMES][::2].reset_index(drop=True))
+    pd.testing.assert_frame_equal(pd.concat(chunks), long[NAMES].reset_index(drop=True)[::2])
 
 
 def test_a_workbook_must_hold_one_visible_table(tmp_path):

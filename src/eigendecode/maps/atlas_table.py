@@ -10,6 +10,10 @@ from eigendecode.io.tables import read_table
 from eigendecode.regions import listing, region_key
 
 _NAME_HEADERS = ("name", "names", "region_name", "label", "labels", "region", "difumo_names")
+_REMEDY = (
+    "With an atlas, --regions names its labels, in the columns `index` and `name`. To name a "
+    "connectome's regions: eigendecode graph FILE --regions NAMES --out graph.tsv"
+)
 _AXES = ["x", "y", "z"]
 
 
@@ -23,14 +27,11 @@ def read_regions_table(given: str | os.PathLike[str] | pd.DataFrame, source: str
     cells = cells.reset_index(drop=True).rename(columns=lambda c: str(c).strip().casefold())
     cells = cells.loc[cells.ne("").any(axis=1)].drop_duplicates(ignore_index=True)
     if cells.columns.has_duplicates or cells.empty:
-        raise InputError(f"{source} is empty or repeats a header. Give it `index` and `name`.")
+        raise InputError(f"{source} has no rows or repeats a header. {_REMEDY}")
     whole = {c: ids for c in cells if (ids := whole_numbers(list(cells[c]))) is not None}
     headers = [c for c in _NAME_HEADERS if c in cells and (c == "name" or c not in whole)]
     if not headers:
-        raise InputError(
-            f"{source} has no `name` column, only {listing(cells.columns)}. Give it the columns "
-            "`index` and `name`."
-        )
+        raise InputError(f"{source} has no `name` column, only {listing(cells.columns)}. {_REMEDY}")
     if "index" in cells and "index" not in whole:
         raise InputError(
             f"The `index` column of {source} holds "

@@ -54,12 +54,16 @@ def require_column(columns: Sequence[str], name: str, source: str) -> str:
 
 
 def choose_regions(
-    columns: Sequence[Column], reserved: Collection[str], known: Sequence[str] | None, source: str
+    columns: Sequence[Column],
+    reserved: Collection[str],
+    known: Sequence[str] | None,
+    count: int | None,
+    source: str,
 ) -> dict[str, int]:
     """The name and position of each region column. Unnamed ones are numbered from 0.
 
     `reserved` are columns that the user named for another purpose. `known` are the regions of the
-    graph, model or atlas.
+    graph, model or atlas, and `count` is the size of a graph without names.
     """
     free = [column for column in columns if column.name not in reserved]
     keys = {region_key(name) for name in known or ()}
@@ -68,7 +72,7 @@ def choose_regions(
     if known and (most or len(by_name) == len(known)):
         chosen = _with_known(by_name, free, known, source)
     else:
-        chosen = _inferred(free, source, known)
+        chosen = _inferred(free, source, known, count)
     names = _names(chosen)
     if all(_UNNAMED.fullmatch(name) for name in names):
         names = [str(number) for number in range(len(names))]
@@ -96,7 +100,9 @@ def _with_known(
     return [column for column in free if column.position in taken]
 
 
-def _inferred(free: list[Column], source: str, known: Sequence[str] | None) -> list[Column]:
+def _inferred(
+    free: list[Column], source: str, known: Sequence[str] | None, count: int | None
+) -> list[Column]:
     names = [name.casefold() for name in _names(free)]
     if {"coverage", "lowest_coverage"} <= set(names):
         # `eigendecode parcellate` writes its regions between these two.
@@ -130,14 +136,15 @@ def _inferred(free: list[Column], source: str, known: Sequence[str] | None) -> l
             or len(others) > 2
             or is_anatomical(column.name)
             or sizes[family(column.name)] > 1
+            or (family(column.name) or "").startswith(family(kin[0].name) or "?")  # BA3a by BA4
         )
     ]
-    if doubtful and not known:
+    chosen = [c for c in candidates if c.position in taken or c.name in doubtful]
+    if doubtful and not known and len(chosen) != count:
         raise InputError(
             f"Cannot tell whether these numeric columns of {source} are brain regions: "
             f"{listing(doubtful)}. {_LIST_THEM}"
         )
-    chosen = [c for c in candidates if c.position in taken or c.name in doubtful]
     if not chosen:
         raise InputError(
             f"Found no columns of region values in {source}, which has: {listing(_names(free))}. "

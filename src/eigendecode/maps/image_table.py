@@ -14,13 +14,11 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import Source, open_image
 from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.averaging import is_measured
-from eigendecode.maps.bids import check_one_kind, joined, list_images, same_image
+from eigendecode.maps.bids import check_one_kind, joined, same_image
 from eigendecode.maps.parcellation import Parcellation, Progress, measure
 from eigendecode.maps.placement import nearest_points
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import listing
-
-__all__ = ["list_images", "measure_rows", "parcellate_rows"]
 
 _IMAGES_IN_MEAN = 16
 _LAYOUT = attrgetter("layout")

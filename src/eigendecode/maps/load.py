@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +15,7 @@ from eigendecode.errors import InputError
 from eigendecode.io.opening import PathLike, is_image_name
 from eigendecode.io.sheets import open_sheet
 from eigendecode.io.tables import find_column, name_blanks, read_table
-from eigendecode.maps.columns import Column
+from eigendecode.maps.columns import Column, choose_regions
 from eigendecode.maps.rows import RowPicker, Where, check_spelling
 from eigendecode.maps.table import MapTable
 from eigendecode.maps.value_table import read_values, sample_columns
@@ -35,13 +33,14 @@ def load_maps(source: PathLike | Sequence[PathLike], **options: Any) -> MapTable
     for name in options.get("columns", ()):
         check_spelling(table.info[name])
     table.notes += _gaps(table.values)
-    return replace(table, checksum=_checksum(table))
+    return table
 
 
 def iter_maps(
     source: PathLike | Sequence[PathLike],
     *,
     regions: Sequence[str] | None = None,
+    n_regions: int | None = None,
     columns: Sequence[str] = (),
     atlas: Atlas | None = None,
     mask: Any = None,
@@ -50,7 +49,7 @@ def iter_maps(
     subject: str | None = None,
     on_progress: Callable[[float, float], None] | None = None,
 ) -> Iterator[MapTable]:
-    """The maps of `source` in chunks of bounded size, numbered on from one chunk to the next.
+    """The maps of `source` in chunks of bounded size, indexed by their row in `source`.
 
     Parameters
     ----------
@@ -59,6 +58,8 @@ def iter_maps(
         BIDS-style names, or image files.
     regions
         The names that the graph or model expects. They tell the regions from other columns.
+    n_regions
+        The size of a graph without names. If just that many columns could be regions, they are.
     columns
         Columns that `info` must hold. They come back under exactly these names.
     atlas, mask
@@ -73,8 +74,11 @@ def iter_maps(
     def picker_for(header: Sequence[str], name: object) -> RowPicker:
         return RowPicker(header, str(name), columns, where or {}, participants, subject)
 
+    tables = [path for path in paths if Path(path).is_file() and not is_image_name(path)]
+    if tables and len(paths) > 1:
+        raise InputError(f"{tables[0]} is no image. Give one table, or any number of images.")
     if len(paths) != 1 or Path(paths[0]).is_dir() or is_image_name(paths[0]):
-        from eigendecode.maps.image_table import list_images
+        from eigendecode.maps.bids import list_images
 
         rows = list_images(paths[0] if len(paths) == 1 else paths)
         picker = picker_for(list(rows.columns), paths[0] if len(paths) == 1 else "the images")
@@ -90,7 +94,8 @@ def iter_maps(
         return
     if mask is not None:
         raise InputError(f"{sheet.path} holds region values, and a mask needs images. Drop --mask.")
-    for chunk in _chunks(read_values(sheet, sampled, picker, known, on_progress), picker):
+    chosen = choose_regions(sampled, picker.reserved, known, n_regions, str(sheet.path))
+    for chunk in _chunks(read_values(sheet, sampled, picker, chosen, on_progress), picker):
         yield replace(chunk, atlas=atlas)
 
 
@@ -125,13 +130,15 @@ def _parcellated(
 
     if atlas is None:
         raise InputError("Images need an atlas to give their regions. Add --atlas FILE.")
-    rows = picker.pick(rows).reset_index(drop=True)
+    rows = picker.pick(rows)
     notes = picker.finish()
     if folder is not None:
         if (rows[path_column] == "").any():
             raise InputError(f"A row of {picker.source} has no image path. Fill it or remove it.")
         rows[path_column] = [_located(cell, folder) for cell in rows[path_column]]
     table = parcellate_rows(rows, path_column, atlas, mask, on_progress)
+    if len(table.info) == len(rows):  # else rows and maps do not pair up, and the maps are counted
+        table.info.index = table.values.index = rows.index
     return replace(table, notes=notes + table.notes)
 
 
@@ -174,14 +181,3 @@ def _gaps(values: pd.DataFrame) -> list[str]:
     if len(array) > 1 and constant.any():
         notes.append(f"Constant regions, which carry nothing: {listing(values.columns[constant])}.")
     return notes
-
-
-def _checksum(table: MapTable) -> str:
-    """Of the content, so that the same maps in another file format or folder give the same sum."""
-    info = {
-        n: cells.tolist() for n, cells in table.info.items() if not is_image_name(cells.iloc[0])
-    }
-    digest = hashlib.sha256(json.dumps([list(table.values), info]).encode())
-    for region in table.values.to_numpy().T:
-        digest.update(np.ascontiguousarray(region, dtype="<f8").data)
-    return digest.hexdigest()

@@ -13,7 +13,10 @@ from eigendecode.maps.columns import require_column
 from eigendecode.regions import listing
 
 Where = Mapping[str, Sequence[str]]
-_SUBJECT_COLUMNS = ("participant_id", "subject", "sub", "subject_id", "participant")
+_SUBJECT_COLUMNS = (
+    *("participant_id", "subject", "sub", "subject_id", "participant"),
+    *("subj", "subj_id", "sub_id", "patient_id"),
+)
 
 
 class RowPicker:
@@ -36,7 +39,7 @@ class RowPicker:
             name: require_column([*header, *self.added], name, source)
             for name in [*columns, *where, *([subject] if subject else [])]
         }
-        self.subject = self.names[subject] if subject else _subject_column(header)
+        self.subject = self.names[subject] if subject else subject_column(header)
         if self.people is not None and self.subject is None:
             raise InputError(f"Give --subject, so that {participants} can be joined to the maps.")
         self.where = {
@@ -116,7 +119,7 @@ def check_spelling(cells: pd.Series) -> None:
 
 def _read_participants(path: PathLike) -> pd.DataFrame:
     people = read_table(path)
-    key = _subject_column(people.columns)
+    key = subject_column(people.columns)
     if key is None:
         raise InputError(f"{path} has no column `participant_id`. Give its subjects that header.")
     for name in people.columns[people.columns.duplicated()]:
@@ -128,7 +131,8 @@ def _read_participants(path: PathLike) -> pd.DataFrame:
     return people
 
 
-def _subject_column(columns: Sequence[str]) -> str | None:
+def subject_column(columns: Sequence[str]) -> str | None:
+    """The column whose name says that it holds people."""
     return next(filter(None, (find_column(columns, name) for name in _SUBJECT_COLUMNS)), None)
 
 

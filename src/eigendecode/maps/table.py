@@ -22,4 +22,3 @@ class MapTable:
     atlas: Atlas | None = None
     mean_image: Bundle | None = None
     notes: list[str] = field(default_factory=list)  # what was filled in or left out
-    checksum: str = ""

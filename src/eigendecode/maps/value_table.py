@@ -1,6 +1,6 @@
 """A table with a column of values per region, read a block at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -12,7 +12,7 @@ from eigendecode.io.matrices import check_region_count
 from eigendecode.io.numbers import parse_columns
 from eigendecode.io.sheets import Block, Sheet, as_text
 from eigendecode.io.tables import name_blanks
-from eigendecode.maps.columns import Column, choose_regions
+from eigendecode.maps.columns import Column
 from eigendecode.maps.rows import RowPicker
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import listing
@@ -39,11 +39,10 @@ def read_values(
     sheet: Sheet,
     columns: Sequence[Column],
     picker: RowPicker,
-    known: Sequence[str] | None,
+    regions: Mapping[str, int],
     on_progress: Callable[[float, float], None] | None = None,
 ) -> Iterator[MapTable]:
     """The rows that `picker` keeps, a block at a time. The first block carries the notes."""
-    regions = choose_regions(columns, picker.reserved, known, str(sheet.path))
     check_region_count(len(regions), str(sheet.path))
     names, taken = name_blanks(sheet.header), set(regions.values())
     other = {names[c.position]: c for c in columns if c.position not in taken}
@@ -63,7 +62,7 @@ def read_values(
             place = partial(_place, start + rows + 1, region_names, sheet)
             values = parse_columns(cells, place)
             _check_values(values, place)
-            info.index = pd.RangeIndex(picker.n_kept - len(info), picker.n_kept)
+            info.index = pd.Index(start + rows)
             yield MapTable(
                 pd.DataFrame(values, info.index, region_names, copy=False), info, notes=notes
             )

@@ -2,6 +2,8 @@
 
 import re
 
+from eigendecode.regions import region_key
+
 _COVARIATES = frozenset(
     """
     accuracy acq age batch block bmi class cohort cond condition contrast coverage csf day diag
@@ -18,18 +20,26 @@ _ANATOMY = re.compile(
     "cortic|cune|fissure|frontal|fusiform|gyr[iu]|heschl|hippocamp|insula|lingual|lobe|lobul|"
     "medulla|midbrain|nucleus|occipital|opercul|pallid|parietal|planum|pons$|postcentral|"
     "precentral|putamen|retrosplen|striat|sulc[iu]|temporal|thalam|vermis|"
-    "sinus|ventricle|fornix|isthmus"
+    "sinus|ventricle|fornix|isthmus|ventraldc|raphe"
 )
+# Only those that name nothing else: ACC is also accuracy, and LOC loss of consciousness.
+_ABBREVIATION = re.compile(
+    "[lr]?(ffa|ppa|ofa|eba|fba|opa|vwfa|rsc|fef|tpj|[ap]?sts|(pre)?sma|ofc|pcc|ifg|ips|nacc?|vta|"
+    "(d|r|sg|pg)acc|(d[lm]|v[lm]|m)pfc|[ap]?tha)"
+)
+_MEASURES = frozenset(("atrophy", "dose", "lesion", "score", "thickness", "vol", "volume"))
 _SIDE = re.compile(r"(^|[\s_.-])(?P<side>l|lh|left|r|rh|right)($|[\s_.-])", re.IGNORECASE)
 
 
 def is_anatomical(name: str) -> bool:
-    return bool(_ANATOMY.search(re.sub(r"[\s_.-]", "", name.casefold())))
+    """`Left hippocampus` is, and `hippocampal_volume` is not."""
+    named = _ANATOMY.search(re.sub(r"[\s_.-]", "", name.casefold()))
+    short = _ABBREVIATION.fullmatch(region_key(name)[1])
+    return bool(named or short) and _MEASURES.isdisjoint(_words(name))
 
 
 def is_covariate(name: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    return not _COVARIATES.isdisjoint(words) and not is_anatomical(name)
+    return not _COVARIATES.isdisjoint(_words(name)) and not is_anatomical(name)
 
 
 def family(name: str) -> str | None:
@@ -43,3 +53,7 @@ def family(name: str) -> str | None:
 
 def is_sided(name: str) -> bool:
     return bool(_SIDE.search(name))
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
