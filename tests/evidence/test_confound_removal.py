@@ -25,6 +25,13 @@ def test_unknown_values_adjust_nothing_and_missing_regions_stay_missing():
     pd.testing.assert_frame_equal(cleaned, maps)
 
 
+@pytest.mark.parametrize(("name", "sites"), [("x", ["01", "02", "03"]), ("Site", [10, 11, 12])])
+def test_numbered_sites_are_categories(name, sites):
+    confounds = pd.DataFrame({"age": AGE, name: np.array(sites)[SITE]}).astype(str)
+    cleaned = ConfoundModel.fit(MAPS, confounds).remove(MAPS, confounds)
+    np.testing.assert_allclose(cleaned - MAPS.mean(), 0, atol=1e-9)
+
+
 def test_spellings_of_one_value_agree():
     model = ConfoundModel.fit(MAPS, CONFOUNDS.assign(sex=["F", "M"] * 15))
     design = model.design(

@@ -76,6 +76,16 @@ def test_predict_joins_by_name_and_scores(decoded, shared_lab, cli):
     assert "\t=1+1" not in shown
 
 
+def test_predict_names_bare_columns_from_a_list(decoded, shared_lab, cli, tmp_path):
+    maps = shared_lab.simulation.maps
+    np.savetxt(tmp_path / "bare.txt", maps.iloc[:, ::-1])
+    (tmp_path / "names.txt").write_text("\n".join(maps.columns[::-1]))
+    listed = "--regions", tmp_path / "names.txt"
+    _, shown, _ = cli("predict", decoded.folder, tmp_path / "bare.txt", *listed)
+    expected = SpectralDecoder.load(decoded.model_path("maps")).predict(maps)
+    assert as_table(shown, shared_lab).predicted.tolist() == expected.tolist()
+
+
 def test_predict_in_chunks_equals_predict_at_once(decoded, shared_lab, cli, monkeypatch):
     many = shared_lab.save(pd.concat([shared_lab.table] * 150), "many.tsv")
     arguments = "predict", decoded.folder / "model.safetensors", many, "--label", "condition"
@@ -143,3 +153,10 @@ def test_the_demo_says_it_is_simulated_and_finds_what_was_planted(cli, tmp_path,
     planted = sorted(frequency for own in results.planted.values() for frequency in own)
     assert results.final("maps").frequencies == planted
     assert shown.count("kept in 5 of 5 folds") == len(planted)
+
+
+def test_the_table_shows_every_model_that_was_asked_for(lab, cli):
+    grids = {"models": ["linear", "mlp"], "select": "prune", "keep": 3, "width": 4}
+    _, shown, _ = cli("run", lab.write(grids=grids, epochs=1), "--no-report")
+    assert "linear, pruned" in shown
+    assert "mlp, pruned" in shown

@@ -62,6 +62,13 @@ def test_given_folds_may_not_split_a_subject(lab, refused, subject):
     refused(lab.decode(subject=subject), "split subjects", "sub-01")
 
 
+@pytest.mark.parametrize("respelt", ["01", "SUB-01"])
+def test_one_person_under_two_spellings(lab, refused, respelt):
+    subjects = lab.table.subject.mask(lab.table.index < 6, respelt)
+    lab.save(lab.table.assign(subject=subjects))
+    refused(lab.decode(folds=3), f"'{respelt}', 'sub-01'", "one id")
+
+
 def test_a_map_without_a_subject(lab, refused):
     lab.save(lab.table.assign(subject=lab.table.subject.mask(lab.table.index == 4, "")))
     refused(lab.decode(), "'subject' is empty")

@@ -103,6 +103,19 @@ def test_a_cut_run_goes_on_to_the_uncut_result(lab, trained, monkeypatch, cut):
     assert len(trained) == 4
 
 
+def test_an_extension_can_be_given_up(lab, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    finished = lab.fits(lab.run())
+    monkeypatch.setattr(fitting, "write_bundle", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        lab.run(runs=100)
+    with pytest.raises(InputError, match="would be lost"):
+        lab.run(grids=GRID | {"keep": 2})
+    pd.testing.assert_frame_equal(finished, lab.fits(lab.run()))
+
+
 def test_a_damaged_stack_is_trained_again(lab):
     results = lab.run()
     first = lab.fits(results)

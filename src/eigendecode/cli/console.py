@@ -16,7 +16,16 @@ def show_error(message: str) -> None:
 
 
 class _MessageHandler(logging.Handler):
+    """Says each thing once, though a reader's warning is also among the notes of a study."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() in self.said:
+            return
+        self.said.add(record.getMessage())
         if record.levelno >= logging.WARNING:
             messages.print(f"Warning: {record.getMessage()}", style="yellow")
         else:

@@ -22,7 +22,7 @@ def predict(
     Parameters
     ----------
     model
-        A model.safetensors file.
+        A model.safetensors file, or the results folder that holds it.
     maps
         A table of region values or of image paths, a folder of BIDS-style images, or images.
     label
@@ -36,7 +36,7 @@ def predict(
     atlas
         An atlas to use in place of the model's own.
     regions
-        A table of that atlas's regions.
+        Names for the regions of that atlas, or for a table's unnamed columns.
     mask
         An image of the voxels to use.
     """

@@ -101,7 +101,7 @@ def _size(data: Dataset) -> Finding:
         claim = f"The decoder uses {size_range(data)} of the {total} frequencies."
         detail = f"K was chosen in validation, for the {models}."
     if tried == 1:
-        detail = f"The {models} was tried at no other K."
+        detail = f"No other K was tried. The scores are those of the {models}."
     if len(data.graphs) > 1:
         detail += f" The rest describes the {data.graph_name} graph, the one chosen most."
     few = rows(data.pruned, n_frequencies=data.telling_k, model=data.model)

@@ -27,7 +27,7 @@ def capital(text: str) -> str:
 
 
 def percent(share: float) -> str:
-    return ABSENT if pd.isna(share) else f"{100 * share:.1f}%"
+    return ABSENT if pd.isna(share) else f"{round(share, 9):.1%}"  # equal scores print alike
 
 
 def decimal(value: float) -> str:

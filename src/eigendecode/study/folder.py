@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from eigendecode import __version__
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
+from eigendecode.io.atomic import atomic_path
 from eigendecode.io.bundle import write_bundle
 from eigendecode.io.tables import write_tsv
 from eigendecode.study.inputs import Inputs
@@ -25,6 +26,7 @@ from eigendecode.training.recipes import RECIPES
 
 logger = logging.getLogger(__name__)
 _LIBRARIES = ("torch", "numpy", "scipy", "pandas", "scikit-learn")
+_FINISHED = Path(SCRATCH, "finished.toml")
 _ELSEWHERE = "Nothing was changed. Choose another --out, or delete that folder."
 
 
@@ -96,15 +98,17 @@ def check_extends(study: Study, earlier: Study, inputs: Mapping[str, Inputs], pl
             f"mixed. {_ELSEWHERE}"
         )
     datasets = {name: found.dataset for name, found in inputs.items()}
+    extending = not earlier.record.complete and (folder / _FINISHED).is_file()
+    written = read_study(folder / _FINISHED) if extending else earlier
     if (folder / "fits.tsv").exists() and not (
-        earlier.datasets.keys() <= datasets.keys()
+        written.datasets.keys() <= datasets.keys()
         and all(
             data.graphs.keys() <= study.datasets[name].graphs.keys()
-            for name, data in earlier.datasets.items()
+            for name, data in written.datasets.items()
         )
-        and earlier.search == study.search
-        and earlier.ablation <= study.ablation
-        and expand(earlier, {name: datasets[name] for name in earlier.datasets}, {}).fits.keys()
+        and written.search == study.search
+        and written.ablation <= study.ablation
+        and expand(written, {name: datasets[name] for name in written.datasets}, {}).fits.keys()
         <= plan.fits.keys()
     ):
         raise InputError(
@@ -116,6 +120,12 @@ def check_extends(study: Study, earlier: Study, inputs: Mapping[str, Inputs], pl
             "The version of %s has changed since this study began. New fits may round differently.",
             ", ".join(newer),
         )
+
+
+def remember_finished(folder: Path) -> None:
+    """Keep the settings behind the folder's tables, so that an extension can be given up."""
+    with atomic_path(folder / _FINISHED) as partial:
+        partial.write_bytes((folder / "study.toml").read_bytes())
 
 
 def store_inputs(study: Study, inputs: Inputs) -> None:

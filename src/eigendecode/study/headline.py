@@ -19,15 +19,17 @@ class Headline:
 
 
 def headline(results: Results, dataset: str) -> Headline:
-    """The whole procedure, the rows at the model and K that folds chose most, and the rivals."""
+    """The whole procedure, the models at the K most chosen, the leader's controls, the rivals."""
     summary, fits = (_rows(results, name, dataset) for name in ("summary", "fits"))
     choices = fits[fits["chosen"]].value_counts(["model", "n_frequencies", "offset"], sort=False)
     model, count, offset = choices.sort_index().idxmax()
     alike = (summary["model"] == model) & summary["offset"].isin([0, offset])
-    usual = (summary["n_frequencies"] == count) | (
-        (summary["selection"] == "all") & (summary["role"] == "decoder")
-    )
-    shown = summary[summary["role"].isin(["chosen", "rival"]) | alike & usual]
+    decoders, at_count = summary["role"] == "decoder", summary["n_frequencies"] == count
+    shown = summary[
+        summary["role"].isin(["chosen", "rival"])
+        | at_count & (alike | decoders & (summary["offset"] == offset))
+        | alike & decoders & (summary["selection"] == "all")
+    ]
     several_graphs = len(results.settings.datasets[dataset].graphs) > 1
     table = pd.DataFrame(
         {
@@ -45,7 +47,9 @@ def headline(results: Results, dataset: str) -> Headline:
     )
     facts, procedure = results.facts(dataset), summary[summary["chosen"]].iloc[0]
     remarks = [f"Chance is {_percent(procedure['chance'])} balanced accuracy."]
-    curve = summary[alike & (summary["role"] == "decoder") & (summary["selection"] == "prune")]
+    if pd.notna(procedure["test_auc"]):
+        remarks[0] += f" The AUC is {procedure['test_auc']:.2f}."
+    curve = summary[alike & decoders & (summary["selection"] == "prune")]
     if len(curve) > 1 and not several_graphs:
         points = zip(curve["n_frequencies"], curve["test_balanced_accuracy"], strict=True)
         by_count = ", ".join(f"{k:.0f}: {_percent(score)}" for k, score in points)
@@ -96,7 +100,7 @@ def _describe(row: Any, several_graphs: bool) -> str:
         return f"rival: {row.model}{failed}"
     selection = _SELECTIONS[row.selection] + f" from {row.offset:.0f}" * bool(row.offset)
     graph = _CONTROLS.get(row.graph, f"on {row.graph}" * several_graphs)
-    name = "control:" if row.role == "control" else f"{row.model},"
+    name = "  control:" if row.role == "control" else f"{row.model},"
     return f"{name} {selection} {graph}".rstrip() + failed
 
 

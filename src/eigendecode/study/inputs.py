@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from eigendecode.io.tables import find_column, read_table
 from eigendecode.limits import MAX_CLASSES, check_limit
 from eigendecode.maps.load import load_maps
 from eigendecode.regions import is_numbering, listing
+from eigendecode.study.cautions import cautions, confound_notes
 from eigendecode.study.dataset import Dataset
 from eigendecode.study.joining import join_regions, swap_hemispheres
 from eigendecode.study.partition import check_trainable, column, partition
@@ -61,6 +62,7 @@ def load_inputs(
     table = load_maps(
         maps_path,
         regions=next((names for names in known if not is_numbering(names)), listed),
+        n_regions=next((graph.n_regions for graph in graphs.values()), None),
         columns=list(dict.fromkeys([source.label, *ids, *source.confounds])),
         atlas=atlas,
         mask=source.mask,
@@ -72,8 +74,16 @@ def load_inputs(
     regions, graphs, notes = join_regions(
         table.values, graphs, atlas.names if atlas else None, listed
     )
-    if atlas:  # refuses other regions, and left and right swapped by a join by position
-        atlas.positions_in(regions, "the maps" if regions == list(table.values) else "the graph")
+    if table.atlas:  # refuses other regions, and left and right swapped by a join by position
+        own_names = regions == list(table.values)
+        table.atlas.positions_in(regions, "the maps" if own_names else "the graph")
+        if own_names and is_numbering(table.atlas.names) and not is_numbering(regions):
+            # Else the pictures would follow the graph's order, which need not be the maps'.
+            table.atlas = replace(table.atlas, table=table.atlas.table.assign(name=regions))
+            notes.append(
+                "The atlas names no regions, so its labels were joined to the maps' columns by "
+                "position. The brain pictures are right only if both are in the same order."
+            )
     for key in (key for key, graph in source.graphs.items() if graph.swap_hemispheres):
         graphs[key] = swap_hemispheres(graphs[key])
         notes.append(f"Graph {key} has its hemispheres swapped on purpose. It is never chosen.")
@@ -100,8 +110,8 @@ def load_inputs(
         study.seed,
     )
     check_trainable(dataset)
-    for fold in dataset.folds if source.confounds else ():
-        dataset.fold(fold)  # refuses confounds that cannot be modelled
+    notes += cautions(source, info, dataset)
+    table.notes += confound_notes(dataset)
     for note in table.notes:
         logger.info("%s", note)
     for note in notes:
@@ -136,6 +146,14 @@ def _check_columns(source: DataSource, info: pd.DataFrame, ids: list[str]) -> No
             raise InputError(
                 f"Column {name!r} is empty for {empty:,} maps, so they belong to no fold. "
                 "Fill it in, or remove those rows."
+            )
+    if source.subject:
+        people = info[source.subject].drop_duplicates()
+        alike = people.str.casefold().str.removeprefix("sub-").duplicated(keep=False)
+        if alike.any():
+            raise InputError(
+                f"Column {source.subject!r} holds {listing(people[alike])}, so one person may be "
+                "both trained and tested on. Give each person one id, plainly unlike the others."
             )
 
 

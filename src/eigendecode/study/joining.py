@@ -26,7 +26,8 @@ def join_regions(
         graph.check_order(graph.align(maps))
         notes.append(
             f"The maps and graph {name} were joined by position, since one of them does not name "
-            "its regions. Check that both list them in the same order."
+            "its regions. Check that both list them in the same order, hemispheres included. To "
+            "name a connectome's: eigendecode graph FILE --regions NAMES --out graph.tsv"
         )
 
     names = [str(name) for name in maps.columns]
@@ -50,7 +51,10 @@ def join_regions(
         if listed_names and not _has_names(graph.regions) and len(listed_names) == graph.n_regions:
             graph = replace(graph, regions=tuple(listed_names))
             graph.check_order(graph.align(maps))
-            notes.append(f"Graph {name} took its names from the regions file, in its order.")
+            notes.append(
+                f"Graph {name} took its names from the regions file. Check that this lists them in "
+                "the connectome's order, hemispheres included."
+            )
         if graph.joins_by_name(maps):
             match_regions(names, graph.regions or (), have_from="the maps", want_from="the graph")
         else:

@@ -1,5 +1,6 @@
 """Write a finished study's tables and final models. The study file goes last and marks it whole."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -11,6 +12,8 @@ from eigendecode.study.fitting import Context
 from eigendecode.study.inputs import Inputs
 from eigendecode.study.results import model_path
 from eigendecode.study.settings import DataFacts, FinalModel, Study, write_study
+
+logger = logging.getLogger(__name__)
 
 
 def write_results(
@@ -36,13 +39,15 @@ def write_results(
 
     facts = {}
     for collection, found in zip(collections, findings, strict=True):
-        dataset = collection.dataset
+        dataset, notes = collection.dataset, evidence_notes(found)
+        for note in notes:
+            logger.info("%s", note)
         facts[dataset.name] = DataFacts(
             maps=len(dataset.labels),
             subjects=None if dataset.subjects is None else len(set(dataset.subjects)),
             regions=len(dataset.regions),
             folds=dataset.folds,
-            notes=inputs[dataset.name].notes + evidence_notes(found),
+            notes=inputs[dataset.name].notes + notes,
             final=_write_model(collection, inputs[dataset.name], contexts[dataset.name]),
         )
     if len(collections) > 1:  # from when the study had one data set; it now lies beside that one

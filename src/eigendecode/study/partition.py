@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.maps.rows import _subject_column
+from eigendecode.io.tables import find_column
+from eigendecode.maps.rows import subject_column
 from eigendecode.regions import listing
 from eigendecode.study.dataset import Dataset
 from eigendecode.study.evidence.folds import check_partition, codes, independent_units, outer_folds
@@ -24,8 +25,13 @@ def partition(
     """Each map's fold (-1 if it is never held out), and the validation maps of a given split."""
     subjects, groups = (column(info, name) for name in (source.subject, source.group))
     if subjects is None:  # a given partition must respect an evident column of people too
-        evident = column(info, _subject_column(list(info)))
-        subjects = evident if evident is not None and len(set(evident)) > 1 else None
+        subjects = column(info, unnamed_subjects(source, info))
+    elif len(set(subjects)) == 1:
+        raise InputError(
+            f"Too few subjects: column {source.subject!r} has 1, and it takes 3 to train, validate "
+            "and test on different ones. To decode within one person, leave out --subject and give "
+            "--folds a column of runs."
+        )
     if source.split:
         sides = _sides(info[source.split], source.split)
         check_partition(sides, subjects, groups)
@@ -50,6 +56,14 @@ def partition(
         )
     n_folds = source.folds or min(DEFAULT_FOLDS, n_units)
     return outer_folds(info[source.label], subjects, groups, n_folds, seed), None
+
+
+def unnamed_subjects(source: DataSource, info: pd.DataFrame) -> str | None:
+    """A column that plainly holds several people, where the user named none."""
+    if source.subject:
+        return None
+    name = subject_column([name for name in info if not find_column([name], source.label)])
+    return name if name and info[name].nunique() > 1 else None
 
 
 def check_trainable(dataset: Dataset) -> None:

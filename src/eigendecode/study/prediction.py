@@ -2,7 +2,9 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,13 @@ import pandas as pd
 
 from eigendecode.datasets.named import resolve
 from eigendecode.decoder import SpectralDecoder
+from eigendecode.io.names import read_region_names
 from eigendecode.maps.load import iter_maps
 from eigendecode.maps.table import MapTable
-from eigendecode.regions import listing
+from eigendecode.regions import is_numbering, listing
 from eigendecode.study.evidence.confounds import ConfoundModel
 from eigendecode.study.evidence.scores import accuracies
+from eigendecode.study.results import MODEL_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +35,14 @@ def predict_maps(
 
     The `options` are those of `iter_maps`.
     """
-    decoder = SpectralDecoder.load(model)
+    decoder = SpectralDecoder.load(Path(model, MODEL_FILE) if Path(model).is_dir() else model)
     attached, classes = decoder.attachments_, decoder.classes_.astype(str)
     confounds = (
         ConfoundModel.from_bundle(attached["confounds"]) if "confounds" in attached else None
     )
+    if confounds:
+        logger.info("The model removes %s, so it needs those columns.", listing(confounds.levels))
+    listed = read_region_names(regions) if regions and not atlas else None
     if atlas or "atlas" in attached:
         from eigendecode.maps.atlas import Atlas, load_atlas
 
@@ -47,12 +54,14 @@ def predict_maps(
         )
     chunks = iter_maps(
         [resolve(path, "maps") for path in maps],
-        regions=decoder.regions_,
+        regions=listed or decoder.regions_,
         columns=[*filter(None, [label]), *(confounds.levels if confounds else ())],
         **options,
     )
-    truth, guesses, filled = [], [], 0
+    truth, guesses, filled, unadjusted = [], [], 0, Counter[str]()
     for position, chunk in enumerate(chunks):
+        if listed and is_numbering(list(chunk.values)):
+            chunk.values = chunk.values.set_axis(list(listed), axis=1)
         values = chunk.values
         if not decoder.graph_.joins_by_name(values):
             values = _in_training_order(decoder, chunk, check=position == 0)
@@ -61,6 +70,7 @@ def predict_maps(
         filled += int(values.isna().to_numpy().sum())
         if confounds:
             values = confounds.remove(values, chunk.info)
+            unadjusted.update({n: confounds.count_unknown(chunk.info, n) for n in confounds.levels})
         probabilities = decoder.predict_proba(values)
         found = {
             "predicted": classes[probabilities.argmax(axis=1)],
@@ -72,6 +82,12 @@ def predict_maps(
         yield chunk.info.rename(columns={name: f"input_{name}" for name in found}).assign(**found)
     if filled:
         logger.warning("%s missing values were filled in from the training maps.", f"{filled:,}")
+    for name, count in (+unadjusted).items():
+        logger.warning(
+            "Confound %s is missing or new to the model for %d maps. Its effect stays in those.",
+            name,
+            count,
+        )
     if label:
         _log_score(np.concatenate(truth), np.concatenate(guesses), classes)
 

@@ -15,6 +15,7 @@ from eigendecode.study.settings import LEARNED, DataFacts, FinalModel, read_stud
 if TYPE_CHECKING:
     from eigendecode.maps.atlas import Atlas
 
+MODEL_FILE = "model.safetensors"
 SCRATCH = "eigendecode-scratch"  # checkpoints, locks and logs; deleted when the study is done
 _TEXT = (
     *("dataset", "graph", "dataset_a", "dataset_b", "graph_a", "graph_b", "against", "error"),
@@ -109,8 +110,7 @@ class Results:
 
 
 def model_path(folder: Path, dataset: str, datasets: list[str]) -> Path:
-    name = "model.safetensors"
-    return folder / name if len(datasets) == 1 else data_path(folder, dataset, name)
+    return folder / MODEL_FILE if len(datasets) == 1 else data_path(folder, dataset, MODEL_FILE)
 
 
 def _read_table(path: Path) -> pd.DataFrame | None:

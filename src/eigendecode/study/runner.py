@@ -19,6 +19,7 @@ from eigendecode.study.folder import (
     earlier_study,
     fixed_settings,
     locked,
+    remember_finished,
     store_inputs,
     versions,
 )
@@ -60,6 +61,7 @@ class Forecast:
     def __str__(self) -> str:
         minutes = self.seconds / 60
         duration = f"{minutes / 60:,.1f} hours" if minutes > 90 else f"{minutes:.1f} minutes"
+        duration = duration if minutes >= 1 else f"{max(2, self.seconds):.0f} seconds"
         return (
             f"{self.fits:,} fits, of which {self.stored:,} are stored.\n"
             f"Time: about {duration} with {self.workers} job{'s' * (self.workers > 1)}.\n"
@@ -149,6 +151,8 @@ class _Run:
             datasets={},
         )
         self.study = self.study.model_copy(update={"record": record})
+        if self.earlier and self.earlier.complete:
+            remember_finished(self.folder)
         write_study(self.study, self.folder)
         for found in self.inputs.values():
             store_inputs(self.study, found)

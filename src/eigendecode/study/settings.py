@@ -123,7 +123,10 @@ class Grid(Section):
         try:
             return check(given)
         except ValidationError:
-            raise ValueError(f"--keep takes whole numbers from 1, or all, not {given}.") from None
+            shown = " ".join(map(str, given if isinstance(given, list) else [given]))
+            raise ValueError(
+                f"--keep takes whole numbers from 1, or all, as in --keep 8 16 all, not {shown!r}."
+            ) from None
 
 
 class Search(Section):
@@ -149,6 +152,11 @@ class Execution(Section):
     precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
     compile: bool | Literal["auto"] = "auto"
     slurm: dict[str, Any] = {}  # submitit's Slurm parameters
+
+    @field_validator("jobs", mode="before")
+    @classmethod
+    def _as_in_scikit_learn(cls, jobs: Any) -> Any:
+        return None if jobs == -1 else jobs
 
 
 class FinalModel(Section):
@@ -222,7 +230,7 @@ def parse_study(given: Mapping[str, Any], source: str | None = None) -> Study:
         if problem["type"] == "value_error":
             keys = keys if source else []
         else:
-            keys = keys if source else keys[-1:]
+            keys = keys if source else [f"--{key}" for key in keys[-1:]]
             text += "." if problem["type"] == "missing" else f", not {problem['input']!r}."
         where = ", ".join(filter(None, [source, ".".join(keys)]))
         raise InputError(f"{where}: {text}" if where else text[0].upper() + text[1:]) from None

@@ -1,5 +1,6 @@
 """Regress confounds out of maps, with slopes taken from training maps only."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,15 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.regions import match_regions
 
 _MISSING = ["", "n/a", "na", "nan", "null", "none"]
+_CODED = re.compile(
+    r"((scan|imaging)[\s_.-]?)?(site|scanner|cent(er|re)|batch|cohort|study)[\s_.-]?(id|code)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class ConfoundModel:
-    """A linear model of each region. Text and single digits are categories; numbers a slope."""
+    """A linear model of each region. Text and codes are categories; other numbers get a slope."""
 
     levels: dict[str, list[str] | None]  # of each confound; None for a numeric one
     centre: np.ndarray  # (design columns,)
@@ -41,6 +46,10 @@ class ConfoundModel:
     def design(self, confounds: pd.DataFrame) -> np.ndarray:
         """(maps, design columns), centred on the training rows. What is unknown is average."""
         return np.nan_to_num(_encode(confounds, self.levels) - self.centre)
+
+    def count_unknown(self, confounds: pd.DataFrame, name: str) -> int:
+        """The rows in which confound `name` is missing, or of a category that training lacked."""
+        return int(np.isnan(_encode(confounds, {name: self.levels[name]})[:, 0]).sum())
 
     def remove(self, maps: pd.DataFrame, confounds: pd.DataFrame) -> pd.DataFrame:
         """The maps less what the confounds predict of them."""
@@ -77,7 +86,10 @@ def _levels(name: str, column: pd.Series) -> list[str] | None:
     text = _text(column).dropna()
     if text.empty:
         raise InputError(f"Confound {name} has no value in the training maps. Leave it out.")
-    # Single digits are usually codes, such as sites 1, 2, 3, which no straight line would remove.
+    # No straight line removes codes: single digits, 01 and 02, or the whole numbers of a `site`.
+    whole = text.str.fullmatch(r"\d+").all()
+    if whole and (text.str.match(r"0\d").any() or _CODED.fullmatch(name)):
+        return sorted(set(text))
     # One stray word, such as an age of "89+", must not turn numbers into categories.
     numeric = np.isfinite(_numbers(text)).mean() > 0.5 and text.str.len().max() > 1
     return None if numeric else sorted(set(text))

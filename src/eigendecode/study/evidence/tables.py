@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from eigendecode.regions import listing
 from eigendecode.study.evidence import classes, frequencies, gains, stability, summary
 from eigendecode.study.evidence.findings import Findings
 
@@ -33,14 +34,14 @@ def evidence_notes(findings: Findings) -> list[str]:
         return notes
     if len(absent := np.setdiff1d(findings.labels, findings.labels[held_out])):
         notes.append(
-            f"No held-out map is of class {', '.join(map(str, absent))}. Balanced accuracy and "
-            "the chance level are over the classes present."
+            f"Classes with no held-out map: {listing(absent, 24)}. Balanced accuracy and the "
+            "chance level are over the classes present."
         )
     if len(unseen := np.unique(findings.labels[held_out & ~findings.scored])):
         notes.append(
-            f"Class {', '.join(map(str, unseen))} was absent from training whenever it was held "
-            "out. Its maps count as errors in accuracy; balanced accuracy and the chance level "
-            "are over the other classes."
+            "Classes that were absent from training whenever they were held out: "
+            f"{listing(unseen, 24)}. Their maps count as errors in accuracy; balanced accuracy and "
+            "the chance level are over the other classes."
         )
     if not findings.has_intervals:
         reason = "There are no subject ids"

@@ -1,0 +1,69 @@
+"""What a study tells its user about the inputs that it accepts."""
+
+import pandas as pd
+
+from eigendecode.datasets.example import write_example
+from eigendecode.io.tables import read_table
+from eigendecode.report.anatomy import Anatomy
+from eigendecode.report.dataset import Dataset
+from eigendecode.study.inputs import load_inputs
+from eigendecode.study.settings import read_study
+
+
+def notes(lab, table, **source):
+    lab.save(table)
+    return " ".join(load_inputs(read_study(lab.write(source=source)), "sim").notes)
+
+
+def test_clean_maps_need_no_note(lab):
+    assert notes(lab, lab.table) == ""
+
+
+def test_a_map_on_both_sides_of_a_fold_is_named(lab):
+    copies = lab.table.iloc[:2].assign(subject=["sub-01", "sub-02"], fold=[0, 1])
+    told = notes(lab, pd.concat([lab.table, copies]))
+    assert "2 maps have an identical twin" in told
+    assert f"rows '1', '{len(lab.table) + 1}'" in told
+
+
+def test_how_confounds_were_modelled_and_where_they_stay(lab):
+    table = lab.table.assign(age=20 + lab.table.index % 7, site=lab.table.fold + 10)
+    told = notes(lab, table, confounds=["age", "site"])
+    assert "age as a straight line, site as categories" in told
+    assert f"site is missing, or of a category that training never saw, for {len(table)}" in told
+    assert "Confound age" not in told
+
+
+def test_an_unused_subject_column_is_pointed_out_unless_it_is_the_label(lab):
+    assert "Add --subject subject" in notes(lab, lab.table, subject=None)
+    by_run = lab.table.assign(fold=lab.table.index % 3)
+    assert notes(lab, by_run, subject=None, label="subject") == ""
+
+
+def test_an_unscored_class_is_told_on_the_terminal(lab, cli):
+    lab.save(lab.table.assign(condition=lab.table.condition.mask(lab.table.index == 0, "n/a")))
+    code, _, told = cli(*lab.decode(select="prune", jobs=-1))
+    assert code == 0
+    assert "'n/a' is decoded as a class" in told
+    assert "absent from training" in told
+
+
+def test_predictions_name_the_rows_of_the_input_whatever_was_left_out(lab):
+    results = lab.run(source={"where": {"condition": ["class2", "class3"]}})
+    found = results.table("predictions")
+    assert found.label.tolist() == lab.table.condition[found.row].tolist()
+    assert found.subject.tolist() == lab.table.subject[found.row].tolist()
+
+
+def test_an_atlas_without_names_follows_the_maps_and_not_the_graph(lab):
+    simulation = write_example(lab.folder, images=False)
+    labels = read_table(lab.folder / "atlas.tsv")
+    (lab.folder / "atlas.tsv").unlink()
+    names = list(labels.name)
+    lab.save(read_table(lab.folder / "maps.tsv")[["subject", "condition", *names]])
+    other = [names[1], names[0], *names[2:]]
+    lab.save(simulation.connectome.loc[other, other].reset_index(names="region"), "graph.tsv")
+    results = lab.run(source={"atlas": "atlas.nii.gz", "folds": 2})
+    assert "by position" in " ".join(results.notes("sim"))
+    drawn = Anatomy.of(Dataset(results)).table["index"]
+    assert drawn[names].tolist() == labels["index"].astype(int).tolist()
