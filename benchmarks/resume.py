@@ -4,6 +4,7 @@ python benchmarks/resume.py [--kills 10] [--runs 4] [--jobs N] [--seed 0]
 """
 
 import argparse
+import math
 import random
 import subprocess
 import sys
@@ -32,21 +33,26 @@ width = 32
 """
 
 
-def run(study: Path, out: Path, options: list[str], kill_after: float | None = None) -> float:
-    """The seconds until the command ends or is killed."""
+def run(
+    study: Path, out: Path, options: list[str], kill_after: float = math.inf, stored: int = 0
+) -> tuple[float, bool]:
+    """The seconds taken, and whether it was killed: `kill_after` seconds from `stored` stacks."""
     command = [sys.executable, "-m", "eigendecode", "run", study, "--out", out, "--no-report"]
-    started = time.perf_counter()
-    try:
-        subprocess.run(
-            [*command, *options],
-            timeout=kill_after,
-            check=True,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-    except subprocess.TimeoutExpired:
-        print(f"  killed at {kill_after:.1f} s, {stacks(out)} stacks stored", flush=True)
-    return time.perf_counter() - started
+    started, deadline, log = time.perf_counter(), math.inf, out.with_suffix(".log")
+    with log.open("w") as file:
+        process = subprocess.Popen([*command, *options], stdout=file, stderr=file)
+    while process.poll() is None and time.perf_counter() < deadline:
+        if deadline == math.inf and kill_after < math.inf and stacks(out) >= stored:
+            deadline = time.perf_counter() + kill_after
+        time.sleep(0.02)
+    seconds, killed = time.perf_counter() - started, process.poll() is None
+    if killed:
+        process.kill()
+        process.wait()
+        print(f"  killed at {seconds:.1f} s, {stacks(out)} stacks stored", flush=True)
+    elif process.returncode:
+        sys.exit(log.read_text())
+    return seconds, killed
 
 
 def stacks(out: Path) -> int:
@@ -71,19 +77,22 @@ def main() -> None:
         study, uncut, once, often = (folder / name for name in ("s.toml", "uncut", "once", "often"))
         study.write_text(STUDY.format(runs=arguments.runs))
 
-        whole = run(study, uncut, options)
-        print(f"Uncut: {len(fits(uncut))} fits in {stacks(uncut)} stacks, {whole:.1f} s")
-        run(study, once, options, 0.6 * whole)
-        rest = run(study, once, options)
-        print(f"Killed at 60%: the rest took {rest / whole:.0%} of an uncut run")
+        whole, total = run(study, uncut, options)[0], stacks(uncut)
+        print(f"Uncut: {len(fits(uncut))} fits in {total} stacks, {whole:.1f} s")
+        _, cut = run(study, once, options, 0.6 * whole)
+        rest, _ = run(study, once, options)
+        took = (
+            f"the rest took {rest / whole:.0%} of an uncut run" if cut else "it had ended by then"
+        )
+        print(f"Killed at 60%: {took}")
 
-        # Each start first imports and reads; the kills fall from then to a share of the work.
-        idle = run(study, uncut, options)
-        for _ in range(arguments.kills):
-            run(
-                study, often, options, rng.uniform(0.5 * idle, idle + 1.6 * whole / arguments.kills)
-            )
+        # Counted from a stored stack, so that kills fall all through the work and not in start-up.
+        kills = sum(
+            run(study, often, options, rng.uniform(0, whole / total), stored)[1]
+            for stored in sorted(rng.sample(range(total), min(arguments.kills, total)))
+        )
         run(study, often, options)
+        print(f"Killed {kills} times, then run to the end")
         same = fits(once).equals(fits(uncut)) and fits(often).equals(fits(uncut))
         print(f"Same fits.tsv as the uncut run, timings aside: {same}")
         sys.exit(not same)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Start a one-node Slurm cluster, run the tests marked `slurm` on it, and stop it.
-# Needs root and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
+# Needs root and Debian's slurmctld, slurmd, slurm-client, munge, iproute2 and util-linux.
 # The cluster lives in a network namespace that has loopback only, so nothing can reach it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,14 +10,19 @@ if [[ $EUID != 0 ]]; then
     echo "slurmd must run as root. Run this as root, or in a virtual machine." >&2
     exit 1
 fi
-for program in slurmctld slurmd sbatch munged ip; do
+for program in slurmctld slurmd sbatch munged ip unshare; do
     if ! command -v "$program" >/dev/null; then
         echo "There is no $program. Run: apt-get update && apt-get install -y" \
-            "--no-install-recommends slurmctld slurmd slurm-client munge iproute2" >&2
+            "--no-install-recommends slurmctld slurmd slurm-client munge iproute2 util-linux" >&2
         exit 1
     fi
 done
 if [[ -z ${EIGENDECODE_OWN_NETWORK:-} ]]; then
+    if ! unshare --net true; then
+        echo "The cluster needs a network namespace. Run this on a host or a virtual machine," \
+            "or in a container with CAP_SYS_ADMIN." >&2
+        exit 1
+    fi
     EIGENDECODE_OWN_NETWORK=1 exec unshare --net bash scripts/test-slurm.sh "$@"
 fi
 ip link set lo up
