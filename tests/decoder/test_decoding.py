@@ -95,3 +95,15 @@ def test_inner_folds_keep_subjects_whole_and_share_out_patients():
     masks = validation_masks(patients, subjects, seed=0)
     assert (np.sum(masks, axis=0) == 1).all()
     assert [(len(set(subjects[m])), patients[m].sum()) for m in masks] == [(4, 3)] * 5
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_small_patient_group_is_not_outvoted(n_classes):
+    options = {"n_regions": 16, "maps_per_class": 1, "effect": 0.8, "between_subjects": True}
+    data, new = (simulate(600, n_classes, seed=seed, **options) for seed in (0, 1))
+    labels = np.asarray(data.labels)
+    rows = (labels != labels[0]) | (np.arange(len(labels)) < 120)
+    decoder = SpectralDecoder(data.graph, model="linear", n_frequencies=4)
+    decoder.fit(data.maps[rows], labels[rows], np.asarray(data.subjects)[rows])
+    share = np.mean(decoder.predict(new.maps) == labels[0])
+    assert share == pytest.approx(1 / n_classes, abs=0.1)

@@ -79,7 +79,10 @@ def prepare(decoder: "SpectralDecoder", given: Sample, cross_validate: bool) -> 
         basis = np.random.default_rng(seed).permutation(basis)
     elif decoder.basis == "pca":
         basis = _principal_components(scores()[training])
-    task = Task(lambda: scores() @ basis, labels, len(classes), basis, validations, seed)
+    equal_priors = refit and _is_case_control(labels, sample.groups)
+    task = Task(
+        lambda: scores() @ basis, labels, len(classes), basis, validations, seed, equal_priors
+    )
     attributes: dict[str, object] = {
         "classes_": classes,
         "n_features_in_": n_regions,
@@ -102,6 +105,13 @@ def _join(graph: BrainGraph, X: object, maps: np.ndarray) -> np.ndarray:
     graph.check_order(graph.align(maps))
     logger.warning("The maps or the graph name no regions, so the two are joined by position.")
     return np.arange(graph.n_regions)
+
+
+def _is_case_control(labels: np.ndarray, groups: np.ndarray | None) -> bool:
+    """Whether class sizes reflect recruitment, so that favouring the larger would mislead."""
+    if groups is not None and len(np.unique([groups, labels], axis=1).T) == groups.max() + 1:
+        return True
+    return bool(labels.max() == 1)
 
 
 def _principal_components(scores: np.ndarray) -> np.ndarray:

@@ -64,6 +64,7 @@ def restore(decoder: "SpectralDecoder", bundle: Bundle) -> None:
 
 def _classifier_bundle(classifier: Classifier) -> Bundle:
     bundle = Bundle({"frequencies": classifier.frequencies, "votes": classifier.votes})
+    bundle.meta["equal_priors"] = classifier.equal_priors
     if classifier.discriminant:
         bundle.parts["discriminant"] = Bundle(asdict(classifier.discriminant))
     if network := classifier.network:
@@ -75,6 +76,7 @@ def _classifier_bundle(classifier: Classifier) -> Bundle:
 
 def _classifier_of(bundle: Bundle, decoder: "SpectralDecoder") -> Classifier:
     classifier = Classifier(bundle.arrays["frequencies"], votes=bundle.arrays["votes"])
+    classifier.equal_priors = bundle.meta["equal_priors"]
     if part := bundle.parts.get("discriminant"):
         classifier.discriminant = Discriminant(**part.arrays)
     if part := bundle.parts.get("network"):

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from eigendecode.nn import SpectralLinear, SpectralMLP, SpectralModel, SpectralResNet
-from eigendecode.training.discriminant import Discriminant
+from eigendecode.training.discriminant import UNSEEN, Discriminant
 
 
 def build_model(
@@ -39,6 +39,7 @@ class Classifier:
     discriminant: Discriminant | None = None
     network: SpectralModel | None = None
     votes: np.ndarray = field(default_factory=lambda: np.ones(0))
+    equal_priors: bool = False
 
     @property
     def n_parameters(self) -> int:
@@ -70,7 +71,10 @@ class Classifier:
         """Log probabilities (maps, classes)."""
         if self.discriminant is None:
             return log_softmax(opinions[..., 0], axis=1)
-        return log_softmax(opinions @ self.votes + self.discriminant.log_prior, axis=1)
+        log_prior = self.discriminant.log_prior
+        if self.equal_priors:
+            log_prior = np.where(log_prior > np.log(UNSEEN), 0, log_prior)
+        return log_softmax(opinions @ self.votes + log_prior, axis=1)
 
     def calibrate(self, opinions: np.ndarray, labels: np.ndarray) -> None:
         """Set `votes` to minimise the cross-entropy of validation maps, near ½ if those are few."""

@@ -14,7 +14,18 @@ from numba.extending import intrinsic, overload
 from eigendecode.training import optimizer
 
 BLOCK = 50
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "cache": True}
+
+
+def _can_cache() -> bool:
+    """Not in a read-only install without a writable home, as in some containers."""
+    try:
+        njit(cache=True)(_can_cache)
+    except RuntimeError:
+        return False
+    return True
+
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "cache": _can_cache()}
 _kernel = njit(parallel=True, **_OPTIONS)
 _inner = njit(**_OPTIONS)
 _adam, _sgd = _inner(optimizer.adam), _inner(optimizer.sgd)

@@ -7,6 +7,7 @@ import numpy as np
 
 PRIOR_COEFFICIENTS = 16
 WHITENING_SHRINKAGE = 0.5
+UNSEEN = 1e-30  # the prior of a class with no training map
 ENOUGH_MAPS = 4_000  # to know a region's variance
 
 
@@ -86,7 +87,7 @@ class Discriminant:
         whitening = (axes / np.sqrt(variances)) @ axes.T  # symmetric: frequency l stays itself
         whitening /= np.sqrt(np.square((x - center) @ whitening).mean()) + 1e-18
         bias = -0.5 * (means.T * weight).sum(axis=0)
-        log_prior = np.log(np.maximum(counts / len(x), 1e-30))
+        log_prior = np.log(np.maximum(counts / len(x), UNSEEN))
         return cls(np.array(floor), center, whitening, weight, bias, log_prior)
 
     def whiten(self, coefficients: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ class Task:
     basis: np.ndarray
     validations: list[np.ndarray]  # masks; the first one calibrates
     seed: int
+    equal_priors: bool  # for a discriminant, in place of the training maps' class shares
 
     @property
     def n_training(self) -> int:
@@ -153,12 +154,12 @@ def _conclude(fits: Iterator[Fit], task: Task, recipe: Recipe, backend: Backend)
             final, history = classifier, pd.DataFrame(fit.history)
             if recipe.refit:
                 classifier.calibrate(opinions, truth)
-        classifier.votes = final.votes
+        classifier.votes, classifier.equal_priors = final.votes, task.equal_priors
         hits.append(classifier.combine(opinions).argmax(axis=1) == truth)
         labels.append(truth)
     if recipe.refit:
         refit = next(fits)
-        refit.classifier.votes = final.votes
+        refit.classifier.votes, refit.classifier.equal_priors = final.votes, task.equal_priors
         final = refit.classifier
         history = pd.DataFrame(refit.history).assign(val_accuracy=history["val_accuracy"])
     pooled = pd.Series(np.concatenate(hits))
