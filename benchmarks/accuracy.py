@@ -82,7 +82,7 @@ def defaults():
 
 def paper():
     for name in ("hcp30", "ibc64"):
-        show(f"{name}, paper MLP", scores(name, 1, recipe="paper", model="mlp", n_frequencies=None))
+        show(f"{name}, paper MLP", scores(name, 2, recipe="paper", model="mlp", n_frequencies=None))
 
 
 def plain_step_seconds(frequencies, pruning):

@@ -130,4 +130,4 @@ def _free_gpu_memory(device: str) -> int:
 def _has_fast_bfloat16(device: str) -> bool:
     if device != "cpu":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     inputs: Tensor  # (fits, batch, frequencies)
     targets: Tensor  # (fits, batch, classes), probabilities
     dropout_keys: Tensor  # (fits, masks, batch)
-    controls: Tensor  # (fits, 6), see `optimizer.schedule`
+    controls: Tensor  # (fits, 7), see `optimizer.schedule`
 
 
 def steps_per_pass(phase: Phase, n_maps: int) -> int:

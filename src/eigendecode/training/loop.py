@@ -56,11 +56,11 @@ def train_phase(
     running = _still_running(log[:, :epoch, LOSS], phase)
     while running.any():
         model.train()
-        stepper.loss_sum.zero_()
+        stepper.loss.zero_()
         started = time.perf_counter()
         for batch in batches.epoch(epoch, running):
             stepper.step(batch)
-        loss = stepper.loss_sum.cpu().numpy() / batches.steps  # the first wait for the device
+        loss = stepper.loss.cpu().numpy()  # the first wait for the device
         seconds = np.full(len(problems), (time.perf_counter() - started) / running.sum())
         if not np.isfinite(loss[running]).all():
             raise TrainingError(f"The loss is not finite in epoch {epoch}: training diverged.")

@@ -10,7 +10,7 @@ from eigendecode.nn.decay import decay_strength
 from eigendecode.training.recipes import Phase
 
 MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.999, 1e-8
-ACTIVE, STRENGTH = 0, 5  # columns of the controls
+ACTIVE, STRENGTH, LOSS_WEIGHT = 0, 5, 6  # columns of the controls
 
 
 class Slot(NamedTuple):
@@ -49,7 +49,7 @@ def square_root(value: Any) -> Any:
 
 
 def schedule(phase: Phase, epoch: int, n_steps: int) -> np.ndarray:
-    """One fit's controls for each step of an epoch: active, rate, first, second, eps, strength."""
+    """One fit's controls, a row for each step of an epoch."""
     done = epoch * n_steps + np.arange(n_steps)
     progress = done / (phase.epochs * n_steps)
     rate = phase.rate * 0.1 ** np.searchsorted(phase.milestones, progress, side="right")
@@ -59,19 +59,22 @@ def schedule(phase: Phase, epoch: int, n_steps: int) -> np.ndarray:
     if phase.optimizer == "adam":
         rate *= correction / (1 - MOMENTUM ** (done + 1))
     strength = decay_strength(progress, *phase.selective_decay or (1, 1))
-    columns = 1.0, rate, 1 - MOMENTUM, 1 - SQUARE_MOMENTUM, EPSILON * correction, strength
+    per_pass = n_steps // len(phase.passes)
+    loss_weight = (np.arange(n_steps) >= n_steps - per_pass) / per_pass  # the last pass's mean
+    moments = 1 - MOMENTUM, 1 - SQUARE_MOMENTUM, EPSILON * correction
+    columns = 1.0, rate, *moments, strength, loss_weight
     return np.stack(np.broadcast_arrays(*columns), axis=1)
 
 
 def sitting_out(controls: Tensor, fits: Tensor) -> None:
-    """Change `controls` (..., 6) so that the steps in the mask `fits` move nothing."""
-    controls[fits] = controls.new_tensor([0, 0, 0, 0, 1, 0])
+    """Change `controls` (..., 7) so that the steps in the mask `fits` move nothing."""
+    controls[fits] = controls.new_tensor([0, 0, 0, 0, 1, 0, 0])
 
 
 def update_slot(slot: Slot, gradient: Tensor, decay: Tensor, controls: Tensor) -> None:
     """One step, in place. `decay` (fits, rows) adds decay·w to the gradient."""
     master, working, momentum, square = slot
-    active, rate, first, second, eps, _ = controls.T[..., None, None]
+    active, rate, first, second, eps = controls.T[:5, :, None, None]
     m, gradient = momentum.to(master), gradient.to(master)
     if square is None:
         w, m = sgd(master, m, gradient, decay.unsqueeze(-1), active, rate, first)

@@ -9,7 +9,7 @@ from eigendecode.nn.layers import Step
 from eigendecode.training.acceleration import CapturedStep, choose_kernels
 from eigendecode.training.backend import Backend
 from eigendecode.training.batches import Batch
-from eigendecode.training.optimizer import ACTIVE, STRENGTH, Slot
+from eigendecode.training.optimizer import ACTIVE, LOSS_WEIGHT, STRENGTH, Slot
 from eigendecode.training.recipes import Phase
 
 
@@ -32,7 +32,7 @@ class Stepper:
             s.master.new_full(s.master.shape[:2], phase.weight_decay) for s in self.slots
         ]
         self._basis, model.basis = model.basis, model.basis.to(backend.working_type)
-        self.loss_sum = self._basis.new_zeros(len(model.basis))
+        self.loss = self._basis.new_zeros(len(model.basis))
         self._kernels, self._update = choose_kernels(self.slots, backend, compile)
         self.step = CapturedStep(self._step) if backend.on_gpu else self._step
 
@@ -64,9 +64,8 @@ class Stepper:
         # The cross-entropy's gradient is known outright, which saves a dozen small operations.
         log_proba = logits.detach().log_softmax(dim=-1, dtype=batch.targets.dtype)
         n_maps = logits.shape[-2]
-        self.loss_sum.addcmul_(
-            (batch.targets * log_proba).sum(dim=(1, 2)), active, value=-1 / n_maps
-        )
+        losses = (batch.targets * log_proba).sum(dim=(1, 2))
+        self.loss.addcmul_(losses, batch.controls[:, LOSS_WEIGHT], value=-1 / n_maps)
         errors = log_proba.exp_().sub_(batch.targets).div_(n_maps)
         gradients = torch.autograd.grad(logits, self.parameters, errors.to(logits.dtype))
         decays = self._decays.copy()
