@@ -45,7 +45,7 @@ def test_one_compilation_of_the_update_serves_every_k(compile_with):
     graphs = []
     compile_with(lambda graph, inputs: graphs.append(graph) or graph.forward)
     update = acceleration._compiled(update_slot, dynamic=True)
-    for k in (7, 11, 30):
+    for k in (5, 11, 30):
         slot = Slot(torch.ones(2, k, 9), None, torch.zeros(2, k, 9), torch.zeros(2, k, 9))
         update(slot, torch.ones(2, k, 9), torch.zeros(2, k), torch.full((2, 7), 0.5))
         assert (slot.master < 1).all()
