@@ -2,7 +2,7 @@
 
     python benchmarks/commands.py [--large]
 
---large adds 180,000 maps, ten times HCP's release, and takes several minutes.
+--large goes to 180,000 maps, ten times HCP's release, with the decoder alone and no rivals.
 """
 
 import argparse
@@ -23,6 +23,22 @@ from eigendecode.datasets.simulate import simulate
 from eigendecode.io.tables import write_tsv
 
 FIT = "--label label --subject subject --model mlp --keep 32 --select prune --jobs 1 --no-report"
+FIT += " --folds 2"
+SIZES, LARGE = [(200, 64), (1_800, 360), (1_800, 1_024)], [(18_000, 360), (180_000, 360)]
+STUDY = """
+out = "{out}"
+rivals = false
+controls = false
+stability = false
+grids = [{{ models = "linear", select = "prune", keep = 32 }}]
+
+[datasets.simulated]
+maps = "{maps}"
+label = "label"
+subject = "subject"
+folds = 2
+graphs.simulated = "{graph}"
+"""
 # ru_maxrss is inherited through a fork, so a small process starts the one that is measured.
 LAUNCH = "import os, sys; print(os.wait4(os.spawnv(1, sys.executable, sys.argv[1:]), 0)[2][2])"
 
@@ -63,16 +79,18 @@ def overhead(inputs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true")
-    sizes = [(200, 64), (1_800, 360), (1_800, 1_024)]
-    if parser.parse_args().large:
-        sizes += [(18_000, 360), (180_000, 360)]
+    large = parser.parse_args().large
     measure("--help", "--help")
-    for n_maps, n_regions in sizes:
+    for n_maps, n_regions in LARGE if large else SIZES:
         inputs, out = write_maps(n_maps, n_regions), f"results-{n_maps}x{n_regions}"
         size = f"{n_maps:,} maps × {n_regions:,} regions"
-        measure(f"decode, {size}", "decode", *inputs, *FIT.split(), "--folds", "2", "--out", out)
+        if large:
+            Path("study.toml").write_text(STUDY.format(maps=inputs[0], graph=inputs[2], out=out))
+            measure(f"run, {size}", "run", "study.toml", "--jobs", "1", "--no-report")
+        else:
+            measure(f"decode, {size}", "decode", *inputs, *FIT.split(), "--out", out)
         if (n_maps, n_regions) == (1_800, 360):
-            overhead([*inputs, "--folds", "2"])
+            overhead(inputs)
         measure(f"predict, {size}", "predict", f"{out}/model.safetensors", inputs[0])
 
 

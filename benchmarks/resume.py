@@ -1,6 +1,6 @@
 """Kill a study at random moments, and compare it with an uncut run. The data are simulated.
 
-python benchmarks/resume.py [--kills 10] [--runs 4] [--jobs N] [--seed 0]
+python benchmarks/resume.py [--kills 10] [--runs 16] [--jobs N] [--seed 0]
 """
 
 import argparse
@@ -66,7 +66,7 @@ def fits(out: Path) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=10)
-    parser.add_argument("--runs", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=16)
     parser.add_argument("--jobs")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
