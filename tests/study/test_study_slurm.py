@@ -13,7 +13,7 @@ from eigendecode.study.results import Results
 pytestmark = pytest.mark.slurm
 STUDY = {
     "grids": {"models": ["linear", "mlp"], "select": "prune", "keep": [2, 3, 4, 6, 8], "width": 8},
-    "runs": 2,
+    "runs": 8,  # enough work that a job is still training when the signal arrives
     "epochs": None,
     "ablation": True,
     "final_model": True,
