@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,29 @@ def canonical_order(names: Sequence[str]) -> np.ndarray:
     """A permutation that sorts `names` alike in any order and any spelling."""
     keys = [(region_key(name), name) for name in names]
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+class Join(NamedTuple):
+    positions: np.ndarray  # have[positions[i]] is the region want[i]
+    by_name: bool  # if not, the caller checks the order with whatever else it knows
+
+
+def join(
+    have: Sequence[str] | int, want: Sequence[str] | int, *, have_from: str, want_from: str
+) -> Join:
+    """Line two lists of regions up: by name, or by position if one side only counts its regions.
+
+    A side without names is given as its length.
+    """
+    if not isinstance(have, int) and not isinstance(want, int) and joins_by_name(have, want):
+        return Join(match_regions(have, want, have_from=have_from, want_from=want_from), True)
+    offered, wanted = (side if isinstance(side, int) else len(side) for side in (have, want))
+    if offered != wanted:
+        raise InputError(
+            f"There are {offered} regions in {have_from} and {wanted} in {want_from}, and no names "
+            "to join them by. Use the same atlas for both, and name the regions."
+        )
+    return Join(np.arange(wanted), False)
 
 
 def match_regions(
