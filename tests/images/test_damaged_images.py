@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from eigendecode import InputError, parcellate
+from eigendecode.io.images.bids import list_images
 from eigendecode.maps.atlas import load_atlas
-from eigendecode.maps.bids import list_images
 
 ROUNDS = int(os.environ.get("EIGENDECODE_FUZZ_ROUNDS", 40))
 fuzzed = settings(max_examples=ROUNDS, suppress_health_check=list(HealthCheck))

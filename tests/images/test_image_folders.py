@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from eigendecode import InputError, parcellate
+from eigendecode.io.images.bids import list_images
 from eigendecode.io.tables import read_tsv
 from eigendecode.maps.atlas import load_atlas
-from eigendecode.maps.bids import list_images
 from eigendecode.maps.image_table import parcellate_rows
 from eigendecode.maps.load import load_maps
 

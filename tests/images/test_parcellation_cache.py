@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from eigendecode import InputError, parcellate
-from eigendecode.maps import parcellation, parcellation_cache
+from eigendecode.maps import parcellation
 
 
 @pytest.fixture(autouse=True)
@@ -43,10 +43,10 @@ def test_one_unreadable_image_is_named_and_the_rest_is_kept(brain, tmp_path, ope
 @pytest.mark.parametrize("clock", ["too coarse to notice", "long settled"])
 def test_an_image_changed_with_the_same_size_and_date_is_read_again(brain, monkeypatch, clock):
     if clock == "long settled":
-        monkeypatch.setattr(parcellation_cache, "_SETTLED_NANOSECONDS", 0)
+        monkeypatch.setattr(parcellation.cache, "_SETTLED_NANOSECONDS", 0)
     else:
         stamps = [[time.time_ns()]]
-        monkeypatch.setattr(parcellation_cache, "_stamps", lambda files: stamps)
+        monkeypatch.setattr(parcellation.cache, "_stamps", lambda files: stamps)
     path = brain.volume("map.nii", brain.steps)
     before = path.stat()
     parcellate(path, brain.atlas)

@@ -6,7 +6,7 @@ from nibabel import cifti2
 from numpy.testing import assert_allclose
 
 from eigendecode import InputError, parcellate
-from eigendecode.io import images_cifti
+from eigendecode.io.images import cifti
 from eigendecode.maps.atlas import load_atlas
 
 LABELS = np.array([0, 1, 1, 2, 2, 2])
@@ -102,8 +102,8 @@ def test_cifti_with_zero_voxel_sizes_is_read(brain, atlases):
 
 
 def test_a_cifti_series_read_in_several_passes_keeps_its_order(brain, atlases, monkeypatch):
-    monkeypatch.setattr(images_cifti, "_VALUES_HELD", 36)
-    monkeypatch.setattr(images_cifti, "_VALUES_READ", 35)
+    monkeypatch.setattr(cifti, "_VALUES_HELD", 36)
+    monkeypatch.setattr(cifti, "_VALUES_READ", 35)
     gains = np.arange(1, 8)[:, None]
     both = brain.cortex("left") + brain.cortex("right")
     path = brain.cifti("x.dtseries.nii", gains * np.r_[LEFT, RIGHT], both)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from eigendecode import BrainGraph, InputError
-from eigendecode.io import sheets
+from eigendecode.io.tables import sheets
 from eigendecode.maps import load
 from eigendecode.maps.atlas import load_atlas
 from eigendecode.maps.load import iter_maps, load_maps

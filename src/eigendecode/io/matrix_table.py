@@ -9,7 +9,7 @@ import numpy as np
 from eigendecode.errors import InputError
 from eigendecode.io.arrays import MAX_ENTRIES
 from eigendecode.io.numbers import is_text, parse_columns, whole_numbers
-from eigendecode.io.sheets import as_text, open_sheet
+from eigendecode.io.tables.sheets import as_text, open_sheet
 from eigendecode.limits import check_limit
 from eigendecode.regions import region_key
 

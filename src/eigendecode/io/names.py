@@ -27,7 +27,7 @@ def read_region_names(path: PathLike) -> tuple[str, ...]:
     """
     # A graph can be built from arrays where pyarrow is not installed.
     from eigendecode.io.numbers import is_missing, whole_numbers
-    from eigendecode.io.sheets import as_text, open_sheet
+    from eigendecode.io.tables.sheets import as_text, open_sheet
 
     sheet = open_sheet(path, delimiters="\t;|,")
     rows = [sheet.header] if any(sheet.header) else []

@@ -104,7 +104,7 @@ def _runs(paths: list[Path]) -> list[list[Path]]:
     """The files of each run: two for GIFTI hemispheres, or for a .hdr with its .img."""
     if not any(map(is_image_name, paths)):
         return [[path] for path in paths]
-    from eigendecode.maps.bids import same_image
+    from eigendecode.io.images.bids import same_image
 
     return [[paths[position] for position in group] for group in same_image(paths)]
 

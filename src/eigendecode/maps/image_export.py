@@ -10,11 +10,11 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
+from eigendecode.io.images.bids import list_images
 from eigendecode.io.opening import is_image_name
 from eigendecode.io.tables import check_replaceable, write_tsv
 from eigendecode.maps.atlas import load_atlas
-from eigendecode.maps.atlas_names import sidecar_of
-from eigendecode.maps.bids import list_images
+from eigendecode.maps.atlas.names import sidecar_of
 from eigendecode.maps.image_table import measure_rows
 from eigendecode.maps.parcellation import Progress
 from eigendecode.maps.rows import RowPicker, Where

@@ -12,11 +12,11 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import Source, open_image
+from eigendecode.io.images.bids import check_one_kind, joined, same_image
 from eigendecode.maps.atlas import Atlas
-from eigendecode.maps.averaging import is_measured
-from eigendecode.maps.bids import check_one_kind, joined, same_image
+from eigendecode.maps.atlas.placement import nearest_points
 from eigendecode.maps.parcellation import Parcellation, Progress, measure
-from eigendecode.maps.placement import nearest_points
+from eigendecode.maps.parcellation.averaging import is_measured
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import listing
 

@@ -13,8 +13,8 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.opening import PathLike, is_image_name
-from eigendecode.io.sheets import open_sheet
 from eigendecode.io.tables import find_column, name_blanks, read_table
+from eigendecode.io.tables.sheets import open_sheet
 from eigendecode.maps.columns import Column, choose_regions
 from eigendecode.maps.rows import RowPicker, Where, check_spelling
 from eigendecode.maps.table import MapTable
@@ -78,7 +78,7 @@ def iter_maps(
     if tables and len(paths) > 1:
         raise InputError(f"{tables[0]} is no image. Give one table, or any number of images.")
     if len(paths) != 1 or Path(paths[0]).is_dir() or is_image_name(paths[0]):
-        from eigendecode.maps.bids import list_images
+        from eigendecode.io.images.bids import list_images
 
         rows = list_images(paths[0] if len(paths) == 1 else paths)
         picker = picker_for(list(rows.columns), paths[0] if len(paths) == 1 else "the images")

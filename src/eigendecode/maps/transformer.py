@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from eigendecode.io.images.bids import sources_of
 from eigendecode.maps.atlas import load_atlas
-from eigendecode.maps.bids import sources_of
 from eigendecode.maps.parcellation import Parcellation, measure
 
 

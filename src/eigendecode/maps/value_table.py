@@ -10,8 +10,8 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.matrices import check_region_count
 from eigendecode.io.numbers import parse_columns
-from eigendecode.io.sheets import Block, Sheet, as_text
 from eigendecode.io.tables import name_blanks
+from eigendecode.io.tables.sheets import Block, Sheet, as_text
 from eigendecode.maps.columns import Column
 from eigendecode.maps.rows import RowPicker
 from eigendecode.maps.table import MapTable

@@ -16,12 +16,12 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import Source, files_of, name_of, open_image
-from eigendecode.io.images_space import Image
+from eigendecode.io.images.bids import sources_of
+from eigendecode.io.images.space import Image
 from eigendecode.limits import MAX_MAPS, MAX_VALUES, check_limit
 from eigendecode.maps.atlas import Atlas, load_atlas
-from eigendecode.maps.averaging import Averager, averager
-from eigendecode.maps.bids import sources_of
-from eigendecode.maps.parcellation_cache import ValueCache
+from eigendecode.maps.parcellation.averaging import Averager, averager
+from eigendecode.maps.parcellation.cache import ValueCache
 from eigendecode.regions import listing
 
 Progress = Callable[[float, float], None] | None

@@ -15,8 +15,8 @@ import numpy as np
 from nibabel import cifti2
 
 from eigendecode.errors import InputError
-from eigendecode.io.images_nifti import Values, open_bytes
-from eigendecode.io.images_space import Image, Space
+from eigendecode.io.images.nifti import Values, open_bytes
+from eigendecode.io.images.space import Image, Space
 from eigendecode.limits import check_limit
 
 _XML_EXTENSION = 32

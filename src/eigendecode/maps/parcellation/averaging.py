@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.io.images_space import Image
+from eigendecode.io.images.space import Image
 from eigendecode.maps.atlas import Atlas
-from eigendecode.maps.placement import place
+from eigendecode.maps.atlas.placement import place
 from eigendecode.regions import match_regions
 
 # A map to three numbers per region: its value, its measured size, and its whole size.

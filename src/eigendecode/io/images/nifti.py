@@ -12,7 +12,7 @@ import numpy as np
 from isal import igzip
 
 from eigendecode.errors import InputError
-from eigendecode.io.images_space import Image, Space
+from eigendecode.io.images.space import Image, Space
 
 _BEST_DEFLATE_RATIO = 1032
 _PIECE = 2**18  # gzip copies what it inflates, and a piece this small stays in the CPU's cache

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.io.images_space import Image, Space
+from eigendecode.io.images.space import Image, Space
 from eigendecode.limits import MAX_VOXELS
-from eigendecode.maps.atlas_regions import Regions
+from eigendecode.maps.atlas.regions import Regions
 
 _ROUND_UP = 0.5 + 1e-4  # a tie between two voxels falls the same way despite float32 headers
 

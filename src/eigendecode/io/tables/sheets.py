@@ -17,9 +17,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from eigendecode.errors import InputError
-from eigendecode.io.escaping import unescape
-from eigendecode.io.layout import SAMPLE_ROWS, Row, find_delimiter, find_layout, split_rows
 from eigendecode.io.opening import PathLike, existing_file, reading
+from eigendecode.io.tables.escaping import unescape
+from eigendecode.io.tables.layout import SAMPLE_ROWS, Row, find_delimiter, find_layout, split_rows
 from eigendecode.limits import MAX_MAPS, MAX_REGIONS, MAX_VALUES, check_limit
 
 MAX_COLUMNS = 3 * MAX_REGIONS  # room for other columns beside the regions
@@ -203,7 +203,7 @@ def _uneven(text: str, found: int, width: int, path: Path) -> InputError:
 
 
 def _open_workbook(path: Path) -> Sheet:
-    from eigendecode.io.workbook import read_workbook, row_text
+    from eigendecode.io.tables.workbook import read_workbook, row_text
 
     cells = read_workbook(path)
     layout = find_layout([row_text(row) for row in cells[:SAMPLE_ROWS]])

@@ -11,10 +11,8 @@ import nibabel as nib
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.io import images_cifti as cifti
-from eigendecode.io import images_gifti as gifti
-from eigendecode.io import images_nifti as nifti
-from eigendecode.io.images_space import Image
+from eigendecode.io.images import cifti, gifti, nifti
+from eigendecode.io.images.space import Image
 from eigendecode.io.opening import is_image_name
 
 _PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")

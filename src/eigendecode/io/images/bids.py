@@ -11,7 +11,7 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.images import Source, files_of, source_of, without_extension
-from eigendecode.io.images_gifti import is_gifti, twins
+from eigendecode.io.images.gifti import is_gifti, twins
 from eigendecode.io.opening import is_image_name
 from eigendecode.regions import listing
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.images import without_extension
-from eigendecode.maps.atlas_regions import Regions
-from eigendecode.maps.atlas_table import read_regions_table
+from eigendecode.maps.atlas.regions import Regions
+from eigendecode.maps.atlas.table import read_regions_table
 from eigendecode.regions import check_unique, listing, match_regions, region_key
 
 _BACKGROUND = {"background", "???"}

@@ -10,7 +10,7 @@ import nibabel as nib
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.io.images_space import LEFT, RIGHT, Image, Space
+from eigendecode.io.images.space import LEFT, RIGHT, Image, Space
 
 _SIDE = re.compile(r"(?<![A-Za-z0-9])(L|R|lh|rh|LH|RH|[Ll]eft|[Rr]ight)(?![A-Za-z0-9])")
 _BIDS_SIDE = re.compile(r"(?<=hemi-)(L|R|lh|rh|left|right)(?![A-Za-z0-9])")

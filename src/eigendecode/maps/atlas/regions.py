@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.images_space import LEFT, RIGHT, Image, Space
+from eigendecode.io.images.space import LEFT, RIGHT, Image, Space
 from eigendecode.limits import MAX_REGIONS, MAX_VOXELS, check_limit
 
 _LABEL_TOLERANCE = 0.05  # 16-bit storage with a scale factor moves labels by up to this much

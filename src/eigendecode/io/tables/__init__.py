@@ -16,9 +16,9 @@ import pyarrow.csv
 
 from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
-from eigendecode.io.escaping import escape, unescape
 from eigendecode.io.opening import PathLike, reading
-from eigendecode.io.sheets import as_text, open_sheet
+from eigendecode.io.tables.escaping import escape, unescape
+from eigendecode.io.tables.sheets import as_text, open_sheet
 
 _NEEDS_QUOTES = re.compile('[\t\n\r"]')
 

@@ -18,11 +18,11 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import name_of, open_image, source_of, with_twin
-from eigendecode.io.images_cifti import dense_scalars
-from eigendecode.io.images_space import LEFT, RIGHT, Space
-from eigendecode.maps.atlas_names import check_sides, name_regions, sidecar_of
-from eigendecode.maps.atlas_regions import Regions, read_regions
-from eigendecode.maps.placement import inside_mask
+from eigendecode.io.images.cifti import dense_scalars
+from eigendecode.io.images.space import LEFT, RIGHT, Space
+from eigendecode.maps.atlas.names import check_sides, name_regions, sidecar_of
+from eigendecode.maps.atlas.placement import inside_mask
+from eigendecode.maps.atlas.regions import Regions, read_regions
 from eigendecode.regions import joins_by_name, match_regions
 
 
