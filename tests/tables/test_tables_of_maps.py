@@ -84,7 +84,6 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name, regions):
         (TEXT.replace("0.1257", "#DIV/0!"), "'#DIV/0!' in data row 1, column 'L_V1'"),
         (TEXT.replace("0.1257", "inf"), "row 1, column 'L_V1'.*infinite"),
         (TEXT.replace("0.1257", '"0,1257"'), "is not a number like"),
-        (TEXT.replace("NA", "na", 1), "'NA' .3 maps. and 'na'"),
         (TEXT + "04,x,1,,,,,,\n", "no value in data row 9"),
         (TEXT + "Total,,1,2,3,4,5,6,7\n", "'Total', is no map"),
         ("subject;label;L_V1;R_V1\na;b;1,234;2,345\n", "decimals or thousands"),
@@ -137,7 +136,7 @@ def test_unnamed_columns_are_numbered_and_join_by_position(read):
     table = read(with_regions([""] * 6), regions=NAMES)
     np.testing.assert_array_equal(table.values, with_regions(NAMES)[NAMES])
     assert list(table.values) == list("012345")
-    with pytest.raises(InputError, match=r"7 unnamed region columns.*6 regions"):
+    with pytest.raises(InputError, match=r"7 regions in .* and 6 in the graph"):
         read(with_regions(list("0123456")), regions=NAMES)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import scipy.sparse
 
 from eigendecode.errors import InputError
+from eigendecode.io.arrays import Labels, read_mat, read_npy
+from eigendecode.io.matrix_table import read_matrix_table
+from eigendecode.io.opening import existing_file
 from eigendecode.limits import MAX_REGIONS, check_limit
-from eigendecode.regions import check_unique, is_numbering, joins_by_name, match_regions, names_of
-
-Labels = tuple[str, ...] | None
+from eigendecode.regions import check_unique, is_numbering, join, names_of
 
 
 @dataclass
@@ -40,16 +41,13 @@ def load_matrix(matrix: Any, source: str, square: bool = True) -> Matrix:
     """A matrix from an array, a frame or a file. `square` says which to take from a MAT file."""
     rows = columns = None
     if isinstance(matrix, str | os.PathLike):
-        from eigendecode.io import arrays, matrix_table, opening
-
-        path = opening.existing_file(matrix)
+        path = existing_file(matrix)
         if path.suffix.lower() == ".npy":
-            matrix = arrays.read_npy(path)
+            matrix = read_npy(path)
         elif path.suffix.lower() == ".mat":
-            matrix, names = arrays.read_mat(path, square)
-            rows, columns = (names if names and len(names) == n else None for n in matrix.shape)
+            matrix, rows, columns = read_mat(path, square)
         else:
-            matrix, rows, columns = matrix_table.read_matrix_table(path)
+            matrix, rows, columns = read_matrix_table(path)
     elif hasattr(matrix, "columns"):
         if matrix.shape[1] == len(matrix) + 1 and matrix.dtypes.iloc[0].kind == "O":
             matrix = matrix.set_index(matrix.columns[0])
@@ -72,29 +70,22 @@ def square_matrix(matrix: Matrix, regions: Labels, source: str) -> tuple[np.ndar
             f"{values.shape[1]} columns. Give a row and a column per region, or build one from "
             "time series with `eigendecode graph`."
         )
-    if rows and columns and joins_by_name(rows, columns):
-        order = match_regions(
-            rows, columns, have_from=f"the rows of {source}", want_from="its columns"
-        )
+    if rows and columns:
+        order, _ = join(rows, columns, have_from=f"the rows of {source}", want_from="its columns")
         values = values[order]
-    return values, name_regions(own_names(columns, rows), regions, len(values), source)
-
-
-def own_names(*candidates: Labels) -> Labels:
-    """The first of `candidates` that holds real names, or else the first numbering."""
-    present = [names for names in candidates if names]
-    return min(present, key=is_numbering, default=None)
+    own = min(filter(None, (columns, rows)), key=is_numbering, default=None)
+    return values, name_regions(own, regions, len(values), source)
 
 
 def name_regions(own: Labels, regions: Labels, count: int, source: str) -> Labels:
     """The names of `count` regions: their `own`, which `regions` must agree with, or `regions`."""
-    if own and (regions is None or joins_by_name(own, regions)):
-        check_unique(own, source)
-        match_regions(own, regions or own, have_from=source, want_from="the list of regions")
+    if regions is None:
+        check_unique(own or (), source)
         return own
-    if regions is not None and len(regions) != count:
+    if not own and len(regions) != count:
         raise InputError(
             f"There are {count} regions in {source}, but {len(regions)} names in the list of "
             "regions. Give one name per region, in the same order."
         )
-    return regions
+    joined = join(own or count, regions, have_from=source, want_from="the list of regions")
+    return own if joined.by_name else regions

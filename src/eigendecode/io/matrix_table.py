@@ -1,29 +1,23 @@
 """A matrix saved as a table, with names above it, beside it, both or neither."""
 
 import re
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.io.arrays import MAX_ENTRIES
+from eigendecode.io.arrays import Labels, check_entries
 from eigendecode.io.numbers import is_text, parse_columns, whole_numbers
 from eigendecode.io.tables.sheets import as_text, open_sheet
-from eigendecode.limits import check_limit
 from eigendecode.regions import region_key
 
 _CORNER = re.compile(r"(|unnamed: \d+|index|\.\.\.1|regions?|names?|labels?|rois?|row)")
-Labels = tuple[str, ...] | None
 
 
 def read_matrix_table(path: Path) -> tuple[np.ndarray, Labels, Labels]:
     """The values, the names of the rows and the names of the columns."""
     sheet = open_sheet(path)
-    first = next(sheet.blocks, None)
-    if first is None:
-        raise InputError(f"{path} has a header but no values. Check that it is the right file.")
-    header = sheet.header
+    header, first = sheet.header, sheet.peek()
     has_header = 2 * sum(map(bool, header)) >= len(header)
     text = [
         position
@@ -47,11 +41,10 @@ def read_matrix_table(path: Path) -> tuple[np.ndarray, Labels, Labels]:
     def place(row: int, column: int) -> str:
         return f"row {sum(map(len, parts)) + row + 1}, column {column + 1} of the values in {path}"
 
-    for block in chain([first], sheet.blocks):
+    for block in sheet.blocks:
         parts.append(parse_columns([block[position] for position in numeric], place))
         labels += [] if label is None else as_text(block[label])
-        size = sum(part.size for part in parts)
-        check_limit(size, MAX_ENTRIES, f"values in {path}", "Use a coarser atlas.")
+        check_entries(sum(part.size for part in parts), path)
     values, names = np.concatenate(parts), [header[position] for position in numeric if has_header]
     if names and len(values) == len(names) - 1 and (counts := whole_numbers(names)):
         # A first row of rising whole numbers looks like a header, but completes the square.

@@ -1,13 +1,16 @@
 """What every reader of a user's file does first and last."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from eigendecode.errors import InputError
 
+Item = TypeVar("Item")
 PathLike = str | os.PathLike[str]
+Progress = Callable[[float, float], None] | None  # is told how much is done, and of how much
 IMAGE_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
 
 
@@ -15,27 +18,43 @@ def is_image_name(path: PathLike) -> bool:
     return str(path).lower().endswith(IMAGE_SUFFIXES)
 
 
-def existing_file(path: PathLike) -> Path:
+def existing_file(path: PathLike, kind: str = "file") -> Path:
     path = Path(path).expanduser()
     if not path.is_file():
-        raise InputError(f"There is no file at {path}. Check the path.")
+        raise InputError(f"There is no {kind} at {path}. Check the path.")
     return path
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Name the file in whatever a format's library raises on it: their error types are legion."""
+def reading(name: PathLike, kind: str) -> Iterator[None]:
+    """Name the file in whatever a format's library raises on it: their error types are legion.
+
+    Put nothing but the library's calls inside, or a bug of ours is blamed on the user's file.
+    """
     try:
         yield
-    except (InputError, PermissionError, KeyboardInterrupt, GeneratorExit, SystemExit):
+    except (KeyboardInterrupt, GeneratorExit, SystemExit):
         raise
+    except PermissionError as error:
+        raise InputError(f"{name} cannot be read ({error.strerror}). Check its rights.") from error
     except BaseException as error:  # a panic in a Rust library is no Exception
         reason = str(error).partition("\n")[0][:120] or type(error).__name__
-        if isinstance(error, UnicodeError) or "UTF8" in reason:
+        if kind == "table" and (isinstance(error, UnicodeError) or "UTF8" in reason):
             raise InputError(
-                f"{path} holds text that is not UTF-8, or is no {kind}. "
+                f"{name} holds text that is not UTF-8, or is no table. "
                 'Save it as UTF-8 ("CSV UTF-8" in Excel).'
             ) from error
-        raise InputError(
-            f"{path} is cut off, damaged or no {kind} ({reason!r}). Copy or save it again."
-        ) from error
+        raise damaged(name, kind, reason) from error
+
+
+def read_each(items: Iterable[Item], name: PathLike, kind: str) -> Iterator[Item]:
+    """A library's iterator under `reading`. What the caller does with each item is not under it."""
+    with reading(name, kind):
+        yield from items
+
+
+def damaged(name: PathLike, kind: str, reason: str) -> InputError:
+    return InputError(
+        f"{name} cannot be read: it is cut off, damaged or no {kind} ({reason!r}). "
+        "Copy or save it again."
+    )

@@ -1,6 +1,5 @@
 """Which columns of a table are regions. No other column ever becomes a feature."""
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,9 +8,8 @@ from functools import cached_property
 
 from eigendecode.errors import InputError
 from eigendecode.io.numbers import is_missing, is_number, whole_numbers
-from eigendecode.io.tables import find_column
 from eigendecode.maps.vocabulary import family, is_anatomical, is_covariate, is_sided
-from eigendecode.regions import check_unique, joins_by_name, listing, match_regions, region_key
+from eigendecode.regions import check_unique, join, joins_by_name, listing, region_key
 
 _UNNAMED = re.compile(r"(unnamed: \d+|\.\.\.\d+)?", re.IGNORECASE)
 _LARGE_FAMILY = 10
@@ -38,21 +36,6 @@ class Column:
         return whole_numbers(self.measured)
 
 
-def require_column(columns: Sequence[str], name: str, source: str) -> str:
-    """The column that the user means by `name`, or an error with a suggestion."""
-    found = find_column(columns, name)
-    if found is None:
-        close = difflib.get_close_matches(name, columns, n=1)
-        raise InputError(
-            f"There is no column {name!r} in {source}. "
-            + (f"Did you mean {close[0]!r}? " if close else "")
-            + f"Choose from: {listing(columns, 12)}."
-        )
-    if columns.count(found) > 1:
-        raise InputError(f"Several columns of {source} are called {found!r}. Rename all but one.")
-    return found
-
-
 def choose_regions(
     columns: Sequence[Column],
     reserved: Collection[str],
@@ -77,13 +60,8 @@ def choose_regions(
     if all(_UNNAMED.fullmatch(name) for name in names):
         names = [str(number) for number in range(len(names))]
     check_unique(names, source)
-    if known and joins_by_name(names, known):
-        match_regions(names, known, have_from=source, want_from="the graph, model or atlas")
-    elif known and len(names) != len(known):
-        raise InputError(
-            f"{source} has {len(names)} unnamed region columns, but the graph, model or atlas has "
-            f"{len(known)} regions. Use the same atlas for both, and name the columns."
-        )
+    if known:
+        join(names, known, have_from=source, want_from="the graph, model or atlas")
     return {name: column.position for name, column in zip(names, chosen, strict=True)}
 
 

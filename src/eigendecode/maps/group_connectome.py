@@ -23,7 +23,7 @@ from eigendecode.io.matrices import (
     square_matrix,
 )
 from eigendecode.io.opening import PathLike, is_image_name
-from eigendecode.io.tables import check_replaceable, write_tsv
+from eigendecode.io.tables.tsv import check_replaceable, write_tsv
 from eigendecode.maps.load import iter_maps
 from eigendecode.maps.vocabulary import is_covariate, is_sided
 from eigendecode.regions import is_numbering, listing, match_regions, region_key

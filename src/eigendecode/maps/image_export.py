@@ -1,18 +1,15 @@
 """The two tables that `eigendecode parcellate` writes."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
 
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.atomic import atomic_path
 from eigendecode.io.images.bids import list_images
 from eigendecode.io.opening import is_image_name
-from eigendecode.io.tables import check_replaceable, write_tsv
+from eigendecode.io.tables.tsv import check_replaceable, write_tsv, writing
 from eigendecode.maps.atlas import load_atlas
 from eigendecode.maps.atlas.names import sidecar_of
 from eigendecode.maps.image_table import measure_rows
@@ -48,7 +45,7 @@ def write_parcellated(
         raise InputError(f"The regions {listing(clash)} share a name with a column. Rename them.")
     overall = result.maps["coverage"].round(4)
     beside = out.with_name(f"{out.stem}_coverage.tsv")
-    with _writing(out) as values_file, _writing(beside) as coverage_file:
+    with writing(out) as values_file, writing(beside) as coverage_file:
         for start in range(0, len(info), step := 1 + _CELLS_WRITTEN // len(atlas.names)):
             part = slice(start, start + step)
             coverage = result.coverage[part].round(4)
@@ -60,12 +57,6 @@ def write_parcellated(
         f"Wrote {len(info):,} maps × {len(atlas.names):,} regions to {out}, and their coverage "
         f"({overall.min():.0%} to {overall.max():.0%} of the atlas) to {beside}"
     )
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[IO[str]]:
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        yield file
 
 
 def _check_target(out: Path, tables: Sequence[Path | None]) -> None:

@@ -13,10 +13,10 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.opening import PathLike, is_image_name
-from eigendecode.io.tables import find_column, name_blanks, read_table
+from eigendecode.io.tables import find_column
 from eigendecode.io.tables.sheets import open_sheet
 from eigendecode.maps.columns import Column, choose_regions
-from eigendecode.maps.rows import RowPicker, Where, check_spelling
+from eigendecode.maps.rows import RowPicker, Where
 from eigendecode.maps.table import MapTable
 from eigendecode.maps.value_table import read_values, sample_columns
 from eigendecode.regions import listing, region_key
@@ -30,8 +30,6 @@ _CHUNK_VALUES = 2**21
 def load_maps(source: PathLike | Sequence[PathLike], **options: Any) -> MapTable:
     """All the maps of `source` in one table. The options are those of `iter_maps`."""
     table = _joined(list(iter_maps(source, **options)))
-    for name in options.get("columns", ()):
-        check_spelling(table.info[name])
     table.notes += _gaps(table.values)
     return table
 
@@ -86,10 +84,12 @@ def iter_maps(
         return
     sheet = open_sheet(paths[0])
     sampled = sample_columns(sheet)
-    picker = picker_for(name_blanks(sheet.header), sheet.path)
+    picker = picker_for(sheet.names, sheet.path)
     known = regions or (atlas.names if atlas else None)
-    if atlas and (path_column := _path_column(sampled, [*atlas.names, *(regions or ())])):
-        rows = read_table(sheet.path)
+    if atlas and (
+        path_column := _path_column(sheet.names, sampled, [*atlas.names, *(regions or ())])
+    ):
+        rows = pd.DataFrame(sheet.rows(), columns=sheet.names, dtype=str)
         yield _parcellated(rows, path_column, picker, atlas, mask, on_progress, sheet.path.parent)
         return
     if mask is not None:
@@ -99,12 +99,11 @@ def iter_maps(
         yield replace(chunk, atlas=atlas)
 
 
-def _path_column(columns: list[Column], regions: Sequence[str]) -> str | None:
+def _path_column(names: list[str], columns: list[Column], regions: Sequence[str]) -> str | None:
     """The column of image paths, unless the table already holds the regions' values."""
     keys = {region_key(name) for name in regions}
     if 4 * sum(region_key(column.name) in keys for column in columns) > len(keys):
         return None
-    names = name_blanks([column.name for column in columns])
     found = [
         name
         for name, column in zip(names, columns, strict=True)

@@ -1,6 +1,5 @@
 """What is known about each map: the columns asked for, its participant, and `--where`."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,8 +7,7 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.opening import PathLike
-from eigendecode.io.tables import find_column, read_table
-from eigendecode.maps.columns import require_column
+from eigendecode.io.tables import find_column, read_table, require_column
 from eigendecode.regions import listing
 
 Where = Mapping[str, Sequence[str]]
@@ -102,19 +100,6 @@ class RowPicker:
                     "Rename or remove it in one of them."
                 )
         return pd.concat([info, theirs[self.added]], axis=1)
-
-
-def check_spelling(cells: pd.Series) -> None:
-    """Refuse a rare `Face` among many `face`: it would become a class or a subject of its own."""
-    usual: dict[str, tuple[str, int]] = {}
-    for value, count in cells.value_counts().items():
-        folded = unicodedata.normalize("NFKC", value).casefold().removesuffix(".")
-        commonest, most = usual.setdefault(folded, (value, count))
-        if 2 * count < most:
-            raise InputError(
-                f"Column {cells.name!r} holds {commonest!r} ({most} maps) and {value!r} ({count}). "
-                "Spell them alike, or if they differ, make that plainer."
-            )
 
 
 def _read_participants(path: PathLike) -> pd.DataFrame:

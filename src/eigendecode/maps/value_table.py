@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.matrices import check_region_count
 from eigendecode.io.numbers import parse_columns
-from eigendecode.io.tables import name_blanks
 from eigendecode.io.tables.sheets import Block, Sheet, as_text
 from eigendecode.maps.columns import Column
 from eigendecode.maps.rows import RowPicker
@@ -23,10 +21,7 @@ _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 def sample_columns(sheet: Sheet) -> list[Column]:
     """Every column with some of its first cells. No row of `sheet` is used up."""
-    first = next(sheet.blocks, None)
-    if first is None:
-        raise InputError(f"{sheet.path} has a header but no rows. Check that it is the right file.")
-    sheet.blocks = chain([first], sheet.blocks)
+    first = sheet.peek()
     count = min(len(first[0]), 10 + _SAMPLE_CELLS // len(first))
     rows = np.linspace(0, len(first[0]) - 1, count).astype(int)
     return [
@@ -44,7 +39,7 @@ def read_values(
 ) -> Iterator[MapTable]:
     """The rows that `picker` keeps, a block at a time. The first block carries the notes."""
     check_region_count(len(regions), str(sheet.path))
-    names, taken = name_blanks(sheet.header), set(regions.values())
+    names, taken = sheet.names, set(regions.values())
     other = {names[c.position]: c for c in columns if c.position not in taken}
     unused = [n for n, c in other.items() if c.measured and c.numeric and n not in picker.reserved]
     notes = [f"Numeric columns that were not used as regions: {listing(unused)}."] * bool(unused)

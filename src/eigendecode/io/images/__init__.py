@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import numpy as np
 from eigendecode.errors import InputError
 from eigendecode.io.images import cifti, gifti, nifti
 from eigendecode.io.images.space import Image
-from eigendecode.io.opening import is_image_name
+from eigendecode.io.opening import existing_file, is_image_name
 
 _PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")
 _EXTENSION = re.compile(
@@ -55,29 +53,15 @@ def name_of(part: Any) -> str:
     return str(part)
 
 
+@np.errstate(all="ignore")  # a damaged header gets a message, and no warnings before it
 def open_image(source: Source) -> Image:
-    """Read the header. Reading it, or the maps later, raises InputError only."""
+    """Read the header. The maps are read as they are asked for."""
     name = " + ".join(map(name_of, source))
-    with _reading(name):
-        image = _open(source, name)
-    unguarded = image.maps
-
-    def maps() -> Iterator[np.ndarray]:
-        with _reading(name):
-            yield from unguarded()
-
-    image.maps = maps
-    return image
-
-
-def _open(source: Source, name: str) -> Image:
     for part in source:
-        if isinstance(part, Path) and not part.is_file():
-            raise InputError(f"There is no image at {part}. Check the path.")
+        if isinstance(part, Path):
+            existing_file(part, "image")
     if source and all(map(gifti.is_gifti, source)):
-        return gifti.join_hemispheres(
-            [(name_of(p), nib.load(p) if isinstance(p, Path) else p) for p in source]
-        )
+        return gifti.join_hemispheres([(name_of(part), part) for part in source])
     if len(source) != 1:
         raise InputError(f"Expected one file or two GIFTI hemispheres, not {name or 'none'}.")
     (part,) = source
@@ -92,17 +76,5 @@ def _open(source: Source, name: str) -> Image:
         )
     if part.name.lower().endswith(_PAIR_SUFFIXES):
         return nifti.open_pair(part)
-    header = nifti.read_header(part)
-    return (cifti.open_cifti if cifti.is_cifti(header) else nifti.open_nifti)(part, header)
-
-
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except InputError:
-        raise
-    except Exception as error:  # the parsers answer a damaged file with errors of every class
-        reason = str(error)[:120] or type(error).__name__
-        raise InputError(f"{name} cannot be read ({reason}). Copy or export it again.") from error
+    header, values = nifti.read_header(part)
+    return (cifti.open_cifti if cifti.is_cifti(header) else nifti.open_nifti)(header, values)

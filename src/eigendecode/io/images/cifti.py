@@ -4,22 +4,22 @@ nibabel parses the XML. Its image class is not used for files: it refuses the al
 sizes that Connectome Workbench writes, which mean nothing in CIFTI.
 """
 
-import struct
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 from nibabel import cifti2
+from nibabel.arrayproxy import ArrayProxy
 
 from eigendecode.errors import InputError
-from eigendecode.io.images.nifti import Values, open_bytes
-from eigendecode.io.images.space import Image, Space
+from eigendecode.io.images.nifti import open_bytes, read_blocks, scaled
+from eigendecode.io.images.space import Image, Space, check_real
+from eigendecode.io.opening import damaged, reading
 from eigendecode.limits import check_limit
 
-_XML_EXTENSION = 32
+_DESCRIPTION = "The CIFTI description", "description of an image"
 _VALUES_HELD = 2**23
 _VALUES_READ = 2**18
 _MAX_POINTS = 2**22
@@ -37,10 +37,18 @@ def is_cifti(header: Any) -> bool:
     return 3000 <= header["intent_code"] < 3100
 
 
-def open_cifti(path: Path, header: Any) -> Image:
-    values = Values(path, header, header.get_data_offset())
-    shape = tuple(map(int, header.get_data_shape()[4:]))
-    rows, columns = _parse(_read_xml(path, header))
+def open_cifti(header: Any, values: ArrayProxy) -> Image:
+    name, shape = str(values.file_like), values.shape[4:]
+    check_real(values.dtype, name)
+    with reading(name, "CIFTI file"), open_bytes(name) as file:
+        extensions = header.from_fileobj(file, check=False).extensions
+    described = [part.content for part in extensions if isinstance(part, cifti2.Cifti2Extension)]
+    if not described:
+        raise damaged(name, "CIFTI file", "it lacks its description")
+    try:
+        rows, columns = _parse(described[0])
+    except InputError as error:  # what is parsed once for many files cannot name this one
+        raise InputError(f"{name}: {error}") from error
 
     def maps() -> Iterator[np.ndarray]:
         # The file holds all maps of one point together, so a long series takes several passes.
@@ -49,18 +57,24 @@ def open_cifti(path: Path, header: Any) -> Image:
         batch = np.empty((min(held, n_maps), n_points), values.dtype)
         for first in range(0, n_maps, held):
             count = min(held, n_maps - first)
-            for index, block in enumerate(values.blocks(read * n_maps, n_points * n_maps)):
+            for index, block in enumerate(read_blocks(values, read * n_maps)):
                 wanted = block.reshape(-1, n_maps)[:, first : first + count]
                 batch[:count, index * read : (index + 1) * read] = wanted.T
-            yield from map(values.scaled, batch[:count])
+            yield from (scaled(stored, values) for stored in batch[:count])
 
-    return _describe(str(path), rows, columns, shape, maps)
+    return _describe(name, rows, columns, shape, maps)
 
 
 def wrap_cifti(loaded: Any, name: str) -> Image:
     """A nibabel image that the caller holds."""
-    rows, columns = loaded.header.get_axis(0), _columns(loaded.header.get_axis(1))
-    return _describe(name, rows, columns, loaded.shape, lambda: iter(np.asanyarray(loaded.dataobj)))
+    with reading(name, "CIFTI image"):
+        rows, columns = loaded.header.get_axis(0), loaded.header.get_axis(1)
+
+    def maps() -> Iterator[np.ndarray]:
+        with reading(name, "CIFTI image"):
+            return iter(np.asanyarray(loaded.dataobj))
+
+    return _describe(name, rows, _columns(columns), loaded.shape, maps)
 
 
 def dense_scalars(space: Space, points: np.ndarray, maps: np.ndarray, names: list[str]) -> Any:
@@ -82,40 +96,29 @@ def dense_scalars(space: Space, points: np.ndarray, maps: np.ndarray, names: lis
     return image
 
 
-def _read_xml(path: Path, header: Any) -> bytes:
-    with open_bytes(path) as file:
-        file.seek(header.single_vox_offset)
-        while (room := header.get_data_offset() - file.tell()) >= 16:
-            size, code = struct.unpack(f"{header.endianness}ii", file.read(8))
-            if not 8 <= size <= room:
-                break
-            content = file.read(size - 8)
-            if code == _XML_EXTENSION:
-                return content.rstrip(b"\0")
-    raise InputError(f"{path} lacks its CIFTI description. It is damaged: copy it again.")
-
-
 def _parse(xml: bytes) -> tuple[Any, _Columns]:
     """Each axis on its own: the spatial one is slow to parse, and most files share it."""
-    root = ElementTree.fromstring(xml)
+    with reading(*_DESCRIPTION):
+        root = ElementTree.fromstring(xml)
     if not root.get("Version", "").startswith("2"):
-        raise ValueError("it is not CIFTI-2; wb_command -file-convert upgrades it")
+        raise InputError("It is not CIFTI-2. Upgrade it with wb_command -file-convert.")
     axes = {
         dimension.strip(): ElementTree.tostring(axis)
         for axis in root.iter("MatrixIndicesMap")
-        for dimension in axis.attrib["AppliesToMatrixDimension"].split(",")
+        for dimension in axis.get("AppliesToMatrixDimension", "").split(",")
     }
-    return _parse_axis(axes["0"], 0), _parse_columns(axes["1"])
+    return _parse_axis(axes.get("0", b""), 0), _parse_columns(axes.get("1", b""))
 
 
 def _parse_axis(xml: bytes, dimension: int) -> Any:
-    parser = cifti2.parse_cifti2.Cifti2Parser()
-    parser.parse(string=b'<CIFTI Version="2"><Matrix>%b</Matrix></CIFTI>' % xml)
+    whole = b'<CIFTI Version="2"><Matrix>%b</Matrix></CIFTI>' % xml
+    with reading(*_DESCRIPTION):
+        header = cifti2.Cifti2Extension.from_bytes(whole).get_object()
+        counts = [model.index_count for model in header.get_index_map(dimension).brain_models]
     # nibabel allocates what the XML claims before it compares that with anything.
-    models = parser.header.get_index_map(dimension).brain_models
-    claimed = sum(abs(model.index_count) for model in models)
-    check_limit(claimed, _MAX_POINTS, "points in a CIFTI header", "Export the file again.")
-    return parser.header.get_axis(dimension)
+    check_limit(sum(map(abs, counts)), _MAX_POINTS, "points in a CIFTI header", "Export it again.")
+    with reading(*_DESCRIPTION):
+        return header.get_axis(dimension)
 
 
 @lru_cache(maxsize=4)
@@ -125,7 +128,7 @@ def _parse_columns(xml: bytes) -> _Columns:
 
 def _columns(axis: Any) -> _Columns:
     if not _is_spatial(axis):
-        raise ValueError("its columns are not places in the brain")
+        raise damaged(*_DESCRIPTION, "its columns are not places in the brain")
     surfaces = {str(structure): int(count) for structure, count in axis.nvertices.items()}
     space = Space(surfaces)
     if axis.affine is not None:
@@ -158,7 +161,7 @@ def _describe(
             f"{name} holds connectivity, not maps. Give scalars or a series: .dscalar.nii, "
             ".dtseries.nii, .pscalar.nii or .ptseries.nii."
         )
-    if shape != (len(rows), columns.size):
+    if shape != (rows.size, columns.size):
         raise InputError(f"{name} and its CIFTI description differ in size. Export it again.")
     image = Image(name, columns.space, len(rows), maps, columns.points, columns.parcels)
     image.parcel_points = columns.parcel_points
@@ -172,8 +175,11 @@ def _number(space: Space, vertices: dict[str, np.ndarray], voxels: np.ndarray) -
     """The points of vertices by surface, then of voxels. Any outside `space` is an error."""
     points = [np.empty(0, dtype=np.int64)]
     for name, indices in vertices.items():
-        within = np.ravel_multi_index([indices], (space.surfaces[name],))
+        with reading(*_DESCRIPTION):
+            within = np.ravel_multi_index([indices], (space.surfaces[name],))
         points.append(space.span(name).start + within)
     if len(voxels):
-        points.append(space.n_vertices + np.ravel_multi_index(voxels.T, space.shape, order="F"))
+        with reading(*_DESCRIPTION):
+            within = np.ravel_multi_index(voxels.T, space.shape, order="F")
+        points.append(space.n_vertices + within)
     return np.concatenate(points)

@@ -11,6 +11,7 @@ import numpy as np
 
 from eigendecode.errors import InputError
 from eigendecode.io.images.space import LEFT, RIGHT, Image, Space
+from eigendecode.io.opening import damaged, reading
 
 _SIDE = re.compile(r"(?<![A-Za-z0-9])(L|R|lh|rh|LH|RH|[Ll]eft|[Rr]ight)(?![A-Za-z0-9])")
 _BIDS_SIDE = re.compile(r"(?<=hemi-)(L|R|lh|rh|left|right)(?![A-Za-z0-9])")
@@ -35,8 +36,9 @@ def twins(path: Path) -> list[Path]:
 
 
 def join_hemispheres(parts: Sequence[tuple[str, Any]]) -> Image:
-    """One image from (name, GiftiImage) for one or both hemispheres, in either order."""
+    """One image from (name, path or GiftiImage) for one or both hemispheres, in either order."""
     name = " + ".join(part_name for part_name, _ in parts)
+    parts = [(own, _load(part) if isinstance(part, Path) else part) for own, part in parts]
     by_side = {_hemisphere(*part): part for part in parts}
     if len(by_side) < len(parts):
         raise InputError(f"{name} repeat a hemisphere. Give one left and one right file.")
@@ -54,6 +56,14 @@ def join_hemispheres(parts: Sequence[tuple[str, Any]]) -> Image:
         for side, (_, loaded) in by_side.items()
     }
     return Image(name, space, counts.pop(), joined, label_names=labels)
+
+
+def _load(path: Path) -> Any:
+    with reading(path, "GIFTI file"):
+        loaded = nib.load(path)
+    if loaded is None:  # nibabel's answer to other XML
+        raise damaged(path, "GIFTI file", "it has no GIFTI element")
+    return loaded
 
 
 def _side_words(name: str) -> list[re.Match[str]]:
@@ -88,7 +98,7 @@ def _maps(name: str, loaded: Any) -> list[np.ndarray]:
             f"{name} keeps its values in another file. Convert it with "
             "wb_command -gifti-convert GZIP_BASE64_BINARY."
         )
-    maps = [row for array in loaded.darrays for row in array.data.reshape(len(array.data), -1).T]
-    if len({len(row) for row in maps}) != 1:
+    arrays = [array.data for array in loaded.darrays]
+    if not all(np.ndim(a) and np.size(a) for a in arrays) or len(set(map(len, arrays))) != 1:
         raise InputError(f"{name} holds no maps, or maps of unequal length. Export it again.")
-    return maps
+    return [row for array in arrays for row in array.reshape(len(array), -1).T]

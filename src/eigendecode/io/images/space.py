@@ -1,7 +1,5 @@
 """What every image format is reduced to: maps of values at numbered points."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Callable, Iterator
@@ -14,6 +12,11 @@ from eigendecode.errors import InputError
 from eigendecode.limits import MAX_MAPS, MAX_VOXELS, check_limit
 
 LEFT, RIGHT = "CIFTI_STRUCTURE_CORTEX_LEFT", "CIFTI_STRUCTURE_CORTEX_RIGHT"
+
+
+def check_real(dtype: np.dtype, name: str) -> None:
+    if dtype.kind not in "biuf":
+        raise InputError(f"{name} holds colours or complex numbers. Give a map of real values.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,10 @@
 import csv
 import io
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
+from typing import Any, NamedTuple
 
 from eigendecode.io.numbers import is_missing, is_number, is_text, whole_numbers
 
@@ -12,33 +14,33 @@ SAMPLE_ROWS = 100
 Row = list[str]
 
 
-@dataclass
-class Layout:
-    header: Row | None
+class Layout(NamedTuple):
+    header: Row  # a cell for each column; "" where it has no name
     start: int  # the first row of the body
-    width: int
+
+
+def split_lines(lines: Iterable[str], delimiter: str) -> Any:
+    """A `csv.reader` that takes a run of spaces as one delimiter."""
+    lines = map(str.strip, lines) if delimiter == " " else lines
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def split_rows(text: str, delimiter: str) -> tuple[list[Row], list[int]]:
     """The first rows of `text`, and the number of lines before each of them and after the last."""
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(
-        (line.strip() for line in lines) if delimiter == " " else lines,
-        delimiter=delimiter,
-        skipinitialspace=True,
-    )
+    reader = split_lines(io.StringIO(text, newline=""), delimiter)
     rows, starts = [], [0]
-    try:
+    with suppress(csv.Error):  # a cell that never ends: this is not the delimiter
         for row in islice(reader, SAMPLE_ROWS):
             rows.append([cell.strip() for cell in row])
             starts.append(reader.line_num)
-    except csv.Error:  # a cell that never ends: this is not the delimiter
-        pass
     return rows, starts
 
 
 def find_delimiter(text: str, candidates: str) -> str:
-    """The first candidate that splits most rows alike; the very first for a single column."""
+    """The first candidate that splits most rows alike; the very first for a single column.
+
+    `csv.Sniffer` gives up below a title, and takes decimal commas for delimiters.
+    """
 
     def agreement(delimiter: str) -> float:
         rows = [r for r in split_rows(text, delimiter)[0] if any(r) and not r[0].startswith("#")]
@@ -69,10 +71,10 @@ def find_layout(rows: list[Row]) -> Layout:
         if names_below and has_numbers and (header != row or not all(row[c] for c in used)):
             continue
         if _is_header(header):
-            return Layout(header, number + 1, width)
+            return Layout(header, number + 1)
         above = filled[position - 1] if position else []
-        return Layout(above if _names_some(above, row) else None, number, width)
-    return Layout(None, 0, width)
+        return Layout(above if _names_some(above, row) else [""] * width, number)
+    return Layout([""] * width, 0)
 
 
 def _usual_width(rows: list[Row]) -> int:
