@@ -67,7 +67,7 @@ def test_tables_as_people_save_them_give_the_same_names(brain, tmp_path, text):
         ({"index": [1, 2, 3, 4.5], "name": list("abcd")}, "whole-number"),
         ({"index": [1, 2, 3, 4], "name": list("aabc")}, "Repeated region names"),
         ({"index": [1, 2, 3, 4], "colour": list("abcd")}, "no `name` column"),
-        ({"name": list("abcd")}, "no `index` column"),
+        ({"name": list("abc")}, "no `index` column"),
         ({"a": [1, 2, 3, 4], "b": [2, 1, 3, 4], "name": list("abcd")}, "no `index` column"),
         ({"index": [3, 4, 1, 2], "name": ["L_a", "L_b", "R_a", "R_b"]}, "Left and right are swap"),
     ],

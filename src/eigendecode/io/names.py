@@ -1,15 +1,26 @@
-"""Files that list the names of regions."""
+"""Files that name regions: one name a line, one row of names, or a BIDS-style table."""
 
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+
+import pandas as pd
 
 from eigendecode.errors import InputError
+from eigendecode.io.numbers import is_missing, is_number, to_numbers, whole_numbers
 from eigendecode.io.opening import PathLike
-from eigendecode.regions import check_unique
+from eigendecode.io.tables.sheets import open_sheet
+from eigendecode.regions import check_unique, listing, region_key
 
 Names = Sequence[str] | PathLike
-_NAME_HEADERS = ("name", "names", "region", "regions", "label", "labels", "roi", "parcel")
-_BACKGROUND = ("background", "unknown", "???")
+BACKGROUND = ("background", "???")
+DESCRIBING = ["name", "network", "x", "y", "z"]
+_AXES = ["x", "y", "z"]
+_NAME_HEADERS = (
+    *("name", "names", "region_name", "label", "labels"),
+    *("region", "regions", "roi", "parcel", "difumo_names"),
+)
 
 
 def as_names(regions: Names) -> tuple[str, ...]:
@@ -21,35 +32,109 @@ def as_names(regions: Names) -> tuple[str, ...]:
 
 
 def read_region_names(path: PathLike) -> tuple[str, ...]:
-    """Names from one row, one column, or the `name` column of a table, without the background.
+    return tuple(named_regions(path)["name"])
 
-    A table with an `index` column is put in that order, which is the order of an atlas's labels.
-    """
-    # A graph can be built from arrays where pyarrow is not installed.
-    from eigendecode.io.numbers import is_missing, whole_numbers
-    from eigendecode.io.tables.sheets import as_text, open_sheet
 
-    sheet = open_sheet(path, delimiters="\t;|,")
-    rows = [sheet.header] if any(sheet.header) else []
-    rows += [list(row) for block in sheet.blocks for row in zip(*map(as_text, block), strict=True)]
-    header = [cell.casefold() for cell in rows[0]]
-    column = next((header.index(name) for name in _NAME_HEADERS if name in header), None)
-    if column is not None:
-        rows = rows[1:]
-        if "index" in header:
-            ids = whole_numbers([row[header.index("index")] for row in rows])
-            if ids is None or len(set(ids)) < len(ids):
-                raise InputError(f"Give each row of {path} its own whole number under `index`.")
-            rows = [row for _, row in sorted(zip(ids, rows, strict=True))]
-        names = [row[column] for row in rows]
-    elif len(rows) == 1 or len(header) == 1:
-        names = [cell for row in rows for cell in row]
-    else:
-        raise InputError(
-            f"Found no region names in {path}. Give one name a line, or a `name` column."
-        )
-    names = [name for name in names if name.casefold() not in _BACKGROUND]
-    if not names or any(map(is_missing, names)):
+def named_regions(path: PathLike) -> pd.DataFrame:
+    """`name` and, where given, `network`, `x`, `y`, `z`, in label order and without background."""
+    rows = read_regions_table(path)
+    if "index" in rows:
+        if not rows["index"].is_unique:
+            raise InputError(f"Give each row of {path} its own whole number under `index`.")
+        rows = rows.sort_values("index")
+    rows = without_background(rows)
+    if rows.empty or any(map(is_missing, rows["name"])):
         raise InputError(f"Region names are missing from {path}. Give every region a name.")
-    check_unique(names, str(path))
-    return tuple(names)
+    check_unique(rows["name"], str(path))
+    return rows.filter(DESCRIBING).reset_index(drop=True)
+
+
+def without_background(rows: pd.DataFrame) -> pd.DataFrame:
+    """Some atlases do label an `unknown` region, but a list that has one means the background."""
+    return rows[~rows["name"].str.casefold().isin([*BACKGROUND, "unknown"])]
+
+
+def read_regions_table(given: PathLike | pd.DataFrame, source: str | None = None) -> pd.DataFrame:
+    """Columns `name` and, where given, `index`, `network`, `x`, `y`, `z`, in the order of the file.
+
+    Other columns of whole numbers, which could hold an atlas's labels, come as `number:<header>`.
+    """
+    source = source or ("the regions table" if isinstance(given, pd.DataFrame) else str(given))
+    cells = _tidy(given if isinstance(given, pd.DataFrame) else _read_cells(given), source)
+    whole = {c: ids for c in cells if (ids := whole_numbers(list(cells[c]))) is not None}
+    if "index" in cells and "index" not in whole:
+        raise InputError(
+            f"The `index` column of {source} holds "
+            f"{listing(cell for cell in cells['index'] if whole_numbers([cell]) is None)}. "
+            "Give each row its whole-number value in the atlas."
+        )
+    rows = pd.DataFrame({c if c == "index" else f"number:{c}": ids for c, ids in whole.items()})
+    rows["name"] = _names(cells, list(whole))
+    networks = [c for c in cells if ("network" in c or "yeo" in c) and c not in whole]
+    if networks or "network" in cells:
+        rows["network"] = cells["network" if "network" in cells else networks[0]]
+    if set(_AXES) <= set(cells) and cells[_AXES].ne("").any(axis=None):
+        rows[_AXES] = to_numbers(cells[_AXES], source)
+    return rows
+
+
+def _read_cells(path: PathLike) -> pd.DataFrame:
+    """Names may hold spaces, so spaces part only a header above both a name and a number."""
+    rows = _read_rows(path, "\t;|,")
+    if len(rows[0]) == 1:
+        with suppress(InputError):
+            spaced = _read_rows(path, " ")
+            names = [c for h, c in zip(spaced[0], spaced[-1], strict=True) if _is_name_header(h)]
+            numbered = any(map(is_number, spaced[-1])) and not any(map(is_number, spaced[0]))
+            rows = spaced if numbered and not all(map(is_number, names)) else rows
+    if not any(map(_is_name_header, rows[0])) and 1 in (len(rows), len(rows[0])):
+        return pd.DataFrame({"name": [cell for row in rows for cell in row]})
+    return pd.DataFrame(rows[1:], columns=rows[0])
+
+
+def _read_rows(path: PathLike, delimiters: str) -> list[list[str]]:
+    sheet = open_sheet(path, delimiters)
+    return [sheet.header, *sheet.rows()] if any(sheet.header) else sheet.rows()
+
+
+def _tidy(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Text under plain headers, without empty rows, nor the repeats of a numbered row."""
+    if table.index.name is not None and table.index.name not in table:
+        table = table.reset_index()
+    cells = table.astype("string").fillna("").astype(str).map(str.strip).replace("n/a", "")
+    cells.columns = pd.Index([_plain(c) or f"unnamed: {n}" for n, c in enumerate(table.columns)])
+    if not any(map(_is_name_header, cells)):
+        raise InputError(
+            f"{source} has no `name` column, only {listing(cells.columns)}. Give one name a line, "
+            "or the columns `index` and `name`."
+        )
+    repeated = cells.columns.duplicated()
+    if used := [c for c in cells.columns[repeated] if c in ("index", *DESCRIBING, *_NAME_HEADERS)]:
+        raise InputError(f"{source} repeats the header {used[0]!r}. Rename or remove one.")
+    cells = cells.loc[cells.ne("").any(axis=1), ~repeated]
+    if cells.empty:
+        raise InputError(f"Region names are missing from {source}. Give every region a name.")
+    distinct = cells.drop_duplicates()
+    numbered = any(ids.is_unique and all(map(is_number, ids)) for _, ids in distinct.items())
+    return (distinct if numbered and cells.shape[1] > 1 else cells).reset_index(drop=True)
+
+
+def _names(cells: pd.DataFrame, numeric: list[str]) -> pd.Series:
+    """`name`, or else the column that tells most regions apart: a `region` may be their lobe."""
+    header = min(
+        (c for c in _NAME_HEADERS if c in cells),
+        key=lambda c: (c != "name", c in numeric, -cells[c].nunique()),
+    )
+    names = cells[header]
+    for column in cells.columns.intersection(["hemisphere", "hemi"])[:1]:
+        sides = cells[column].map(lambda side: region_key(side)[0])
+        names = names.mask(names.duplicated(keep=False) & (sides != ""), sides + "_" + names)
+    return names
+
+
+def _is_name_header(cell: object) -> bool:
+    return _plain(cell) in _NAME_HEADERS
+
+
+def _plain(header: object) -> str:
+    return re.sub(r"[\s.-]+", "_", str(header).strip().casefold())

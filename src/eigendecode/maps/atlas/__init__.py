@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,10 +19,11 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import name_of, open_image, source_of, with_twin
 from eigendecode.io.images.cifti import dense_scalars
 from eigendecode.io.images.space import LEFT, RIGHT, Space
+from eigendecode.io.opening import PathLike
 from eigendecode.maps.atlas.names import check_sides, name_regions, sidecar_of
 from eigendecode.maps.atlas.placement import inside_mask
 from eigendecode.maps.atlas.regions import Regions, read_regions
-from eigendecode.regions import joins_by_name, match_regions
+from eigendecode.regions import join
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,10 +102,10 @@ class Atlas:
 
     def positions_in(self, names: Sequence[str], source: str) -> np.ndarray:
         """Where each region is in `names`: by name, or by position if one side only counts."""
-        if len(names) == len(self.names) and not joins_by_name(names, self.names):
+        joined = join(names, self.names, have_from=source, want_from="the atlas")
+        if not joined.by_name:
             check_sides(names, self.regions.sides, self.source, source)
-            return np.arange(len(names))
-        return match_regions(names, self.names, have_from=source, want_from="the atlas")
+        return joined.positions
 
     def to_bundle(self) -> Bundle:
         meta = {
@@ -149,7 +149,7 @@ class Atlas:
         return maps
 
 
-def load_atlas(atlas: Any, regions: str | os.PathLike[str] | pd.DataFrame | None = None) -> Atlas:
+def load_atlas(atlas: Any, regions: PathLike | pd.DataFrame | None = None) -> Atlas:
     """Read a label or probabilistic volume, CIFTI labels, or GIFTI labels (one file or a pair).
 
     Names come from `regions`, else from a .tsv of the same stem, else from the file itself.

@@ -1,6 +1,5 @@
 """Names for an atlas's regions, joined by label and checked against the hemispheres."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,23 +9,19 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.images import without_extension
+from eigendecode.io.names import BACKGROUND, DESCRIBING, read_regions_table, without_background
+from eigendecode.io.opening import PathLike
 from eigendecode.maps.atlas.regions import Regions
-from eigendecode.maps.atlas.table import read_regions_table
 from eigendecode.regions import check_unique, listing, match_regions, region_key
 
-_BACKGROUND = {"background", "???"}
 
-
-def sidecar_of(atlas: str | os.PathLike[str]) -> Path:
+def sidecar_of(atlas: PathLike) -> Path:
     """Where BIDS puts the table of an atlas's labels."""
-    return Path(f"{without_extension(os.fspath(atlas))}.tsv")
+    return Path(f"{without_extension(str(atlas))}.tsv")
 
 
 def name_regions(
-    regions: Regions,
-    labels: pd.DataFrame,
-    atlas: str,
-    given: str | os.PathLike[str] | pd.DataFrame | None,
+    regions: Regions, labels: pd.DataFrame, atlas: str, given: PathLike | pd.DataFrame | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The atlas's table (index, name, and network, x, y, z where known), and what to tell."""
     named = bool((labels["name"] != "").all())
@@ -36,8 +31,7 @@ def name_regions(
     source = atlas
     if given is not None:
         source = "the regions table" if isinstance(given, pd.DataFrame) else str(given)
-        by_name = list(table["name"]) if named else None
-        table, notes = _join(regions, labels, by_name, read_regions_table(given, source), source)
+        table, notes = _described(regions, table, named, read_regions_table(given, source), source)
     elif not named:
         notes.append("regions without a name are called by their label; name them with --regions")
     check_unique(table["name"], source)
@@ -47,35 +41,36 @@ def name_regions(
     return table, notes
 
 
-def _join(
-    regions: Regions,
-    labels: pd.DataFrame,
-    own_names: list[str] | None,
-    rows: pd.DataFrame,
-    source: str,
+def _described(
+    regions: Regions, labels: pd.DataFrame, named: bool, rows: pd.DataFrame, source: str
 ) -> tuple[pd.DataFrame, list[str]]:
-    ids = labels["index"].to_numpy()
-    keys, own_keys = list(map(region_key, rows["name"])), set(map(region_key, own_names or ()))
+    """The row of `rows` for each label: by the atlas's own names, by label, or else by position."""
+    ids, notes = labels["index"].to_numpy(), []
+    keys, own_keys = rows["name"].map(region_key), set(labels["name"].map(region_key))
     # Names in the file outrank numbers: two releases of one atlas may be numbered oppositely.
-    if own_names and own_keys <= set(keys):
-        known = np.flatnonzero([key in own_keys for key in keys])
-        names = list(rows["name"].iloc[known])
-        chosen = known[match_regions(names, own_names, have_from=source, want_from="the atlas")]
+    if named and own_keys <= set(keys):
+        known = rows[keys.isin(own_keys)]
+        have, want = list(known["name"]), list(labels["name"])
+        table = known.iloc[match_regions(have, want, have_from=source, want_from="the atlas")]
+    elif set(rows) <= {*DESCRIBING, *(f"number:{column}" for column in DESCRIBING[1:])}:
+        table = without_background(rows)
+        if len(table) != len(ids) or named:
+            raise InputError(
+                f"{source} has no `index` column, and its {len(table)} names are not those of the "
+                f"atlas's {len(ids)} regions. Add one with each region's value in the atlas."
+            )
+        notes.append(f"{Path(source).name} has no `index`, so its names were taken in label order")
     else:
-        chosen = _rows_by_label(regions, ids, rows, source)
-    table = rows.iloc[chosen].reset_index(drop=True)
-    if (blank := table["name"].str.casefold().isin({"", *_BACKGROUND}).to_numpy()).any():
+        table = rows.iloc[_rows_by_label(regions, ids, rows, source)]
+    if (blank := table["name"].str.casefold().isin(["", *BACKGROUND]).to_numpy()).any():
         raise InputError(
             f"{source} gives the atlas's labels {listing(ids[blank])} no name or calls them "
             "background. Its index must be the value in the atlas, with background as 0."
         )
-    unused = rows["name"].drop(rows.index[chosen])[lambda names: names != ""]
-    unused = unused[~unused.str.casefold().isin(_BACKGROUND)]
-    notes = [f"{listing(unused)} of {Path(source).name} are not in the atlas"] * bool(len(unused))
-    table["name"] = _with_sides(table["name"], regions.sides)
-    table["index"] = ids
-    known_columns = [c for c in ("index", "name", "network", "x", "y", "z") if c in table]
-    return table[known_columns], notes
+    if unused := list(filter(None, without_background(rows.drop(table.index))["name"])):
+        notes.append(f"{listing(unused)} of {Path(source).name} are not in the atlas")
+    table = table.assign(index=ids, name=_with_sides(table["name"], regions.sides))
+    return table.filter(["index", *DESCRIBING]).reset_index(drop=True), notes
 
 
 def _rows_by_label(
