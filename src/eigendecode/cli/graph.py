@@ -42,7 +42,7 @@ def graph(
         from eigendecode.datasets.named import resolve
         from eigendecode.maps.atlas import load_atlas
 
-        loaded = load_atlas([resolve(name, "atlas") for name in atlas], regions)
+        loaded = load_atlas([resolve(name, "atlas") for name in atlas], regions).masked(mask)
     with progress_bar("Reading") as on_progress:
         built = write_group_connectome(
             inputs,
@@ -50,7 +50,6 @@ def graph(
             neighbors,
             regions=read_region_names(regions) if regions and not atlas else None,
             atlas=loaded,
-            mask=mask,
             symmetrize=symmetrize,
             on_progress=on_progress,
         )

@@ -1,12 +1,14 @@
 """Fetch anything by name."""
 
-import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from eigendecode.datasets import named
+from eigendecode.datasets.neurovault import fetch_neurovault
+from eigendecode.datasets.published import fetch_published
 from eigendecode.errors import InputError
+from eigendecode.io.opening import PathLike, Progress
 
 # A bare number, or the address of the collection's page.
 _COLLECTION = re.compile(r"(?:(?:https?://)?(?:www\.)?neurovault\.org/collections/)?([0-9]+)/?")
@@ -14,9 +16,9 @@ _COLLECTION = re.compile(r"(?:(?:https?://)?(?:www\.)?neurovault\.org/collection
 
 def fetch(
     name: str,
-    local_copy: str | os.PathLike[str] | None = None,
+    local_copy: PathLike | None = None,
     skip: Sequence[int] = (),
-    on_progress: Callable[[float, float], None] | None = None,
+    on_progress: Progress = None,
 ) -> list[Path]:
     """Bring `name` into the cache and return its files.
 
@@ -26,12 +28,10 @@ def fetch(
     name = name.strip().lower()
     if numbered := _COLLECTION.fullmatch(name):
         name = f"neurovault-{numbered[1]}"
-    if named.collection_number(name) is not None:
-        from eigendecode.datasets.neurovault import fetch_neurovault
-
+    if (number := named.collection_number(name)) is not None:
         if local_copy is not None:
             raise InputError("--local-copy is for the published files. Leave it out.")
-        return [fetch_neurovault(name, skip, on_progress)]
+        return [fetch_neurovault(name, number, skip, on_progress)]
     known = ["published", *named.PUBLISHED, *named.PRESETS]
     if name not in known:
         raise InputError(
@@ -40,8 +40,6 @@ def fetch(
         )
     if skip:
         raise InputError("--skip is for the images of a NeuroVault collection. Leave it out.")
-    from eigendecode.datasets.published import fetch_published
-
     names = None if name == "published" else [name]
     fetch_published(local_copy, names, on_progress)
     return [named.cached_path(made) for made in names or named.PUBLISHED if named.is_fetched(made)]

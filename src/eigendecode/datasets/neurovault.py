@@ -3,7 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,9 +14,10 @@ from isal import igzip, isal_zlib
 from eigendecode import limits
 from eigendecode.datasets.credits import show_credits
 from eigendecode.datasets.download import DownloadError, Server, ServerDown, exclusive
-from eigendecode.datasets.named import PRESETS, cached_path, collection_number
+from eigendecode.datasets.named import PRESETS, cached_path
 from eigendecode.datasets.neurovault_table import Image, collection_table
 from eigendecode.errors import InputError
+from eigendecode.io.opening import Progress
 from eigendecode.io.tables import write_tsv
 
 _PAGE_SIZES = (1000, 770, 310)  # NeuroVault's largest, then others that move the page breaks
@@ -31,18 +32,12 @@ class _Page(pydantic.BaseModel):
     results: list[Image]
 
 
-def fetch_neurovault(
-    name: str,
-    skip: Sequence[int] = (),
-    on_progress: Callable[[float, float], None] | None = None,
-) -> Path:
+def fetch_neurovault(name: str, number: int, skip: Sequence[int], on_progress: Progress) -> Path:
     """Download `ibc`, `hcp` or `neurovault-NUMBER`, and return the table of its images.
 
     With `skip`, the ids of images to do without, the table gets a name that says it is partial.
     """
-    number, table_path = collection_number(name), cached_path(name)
-    if number is None:
-        raise InputError(f"{name} is no NeuroVault collection. Give ibc, hcp or neurovault-NUMBER.")
+    table_path = cached_path(name)
     with Server(os.environ.get("EIGENDECODE_NEUROVAULT_URL") or "https://neurovault.org") as server:
         about = server.read_json(f"api/collections/{number}/")
         described = [str(about[key]) for key in ("name", "authors", "DOI") if about.get(key)]
@@ -95,10 +90,7 @@ def _list_images(server: Server, number: int) -> list[Image]:
 
 
 def _download_images(
-    server: Server,
-    images: list[Image],
-    folder: Path,
-    on_progress: Callable[[float, float], None] | None,
+    server: Server, images: list[Image], folder: Path, on_progress: Progress
 ) -> None:
     needed = [image for image in images if not _is_here(image, folder)]
     total, free = sum(image.size for image in needed), shutil.disk_usage(folder).free

@@ -93,10 +93,8 @@ def _check_preset(kept: pd.DataFrame, name: str) -> None:
         )
     if len(kept) != _PAPER_COUNTS[name]:
         logger.warning(
-            "The paper's selection now gives %d maps of %s; its authors had %d.",
-            len(kept),
-            name,
-            _PAPER_COUNTS[name],
+            f"The paper's selection now gives {len(kept)} maps of {name}; its authors had "
+            f"{_PAPER_COUNTS[name]}."
         )
 
 
@@ -120,9 +118,7 @@ def _subject_and_label(fields: pd.DataFrame) -> dict[str, pd.Series]:
             logger.info("The %s column comes from %s.", column, origin)
         else:
             logger.warning(
-                "The records name no %s for every image. Give --%s another column of the table, "
-                "or add one to a copy of it in the same folder.",
-                column,
-                column,
+                f"The records name no {column} for every image. Give --{column} another column of "
+                "the table, or add one to a copy of it in the same folder."
             )
     return found

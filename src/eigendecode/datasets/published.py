@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from eigendecode.datasets.facts import read_facts
 from eigendecode.datasets.named import PUBLISHED, cached_path, is_fetched
 from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
+from eigendecode.io.opening import PathLike, Progress
 from eigendecode.io.tables import write_tsv
 
 _RELEASE = (
@@ -27,9 +28,9 @@ logger = logging.getLogger(__name__)
 
 
 def fetch_published(
-    local_copy: str | os.PathLike[str] | None = None,
+    local_copy: PathLike | None = None,
     names: Sequence[str] | None = None,
-    on_progress: Callable[[float, float], None] | None = None,
+    on_progress: Progress = None,
 ) -> Path:
     """Make the named files (by default all) in the cache, and return their folder.
 

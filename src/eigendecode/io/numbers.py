@@ -78,10 +78,8 @@ def _parse_untidy(cells: pa.Array, place: Callable[[int], str]) -> np.ndarray:
             f"{cells[bad].as_py()[:40]!r} in {place(bad)} is not a number like "
             f"1{mark}5. Correct it, or leave the cell empty if the value is missing."
         )
-    if (numbers := _cast(pc.replace_substring(cells, mark, "."))) is None or _grouped(cells, mark):
-        plain = pc.replace_substring_regex(cells, f"[{_other(mark)}]|{_SPACES}", "")
-        numbers = pc.replace_substring(plain, mark, ".").cast(pa.float64()).to_numpy(False, True)
-    return numbers
+    plain = pc.replace_substring_regex(cells, f"[{_other(mark)}]|{_SPACES}", "")
+    return pc.replace_substring(plain, mark, ".").cast(pa.float64()).to_numpy(False, True)
 
 
 def _decimal_mark(cells: pa.Array, place: Callable[[int], str]) -> str:
@@ -105,10 +103,6 @@ def _decimal_mark(cells: pa.Array, place: Callable[[int], str]) -> str:
 def _pattern(mark: str) -> str:
     whole = rf"(\d+|[1-9]\d?\d?(([{_other(mark)}]|{_SPACES})\d\d\d)+)"
     return rf"(?i)^[+-]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf(inity)?)$"
-
-
-def _grouped(cells: pa.Array, mark: str) -> bool:
-    return bool(pc.any(pc.match_substring(cells, _other(mark))).as_py())
 
 
 def _other(mark: str) -> str:

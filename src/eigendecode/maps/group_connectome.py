@@ -1,12 +1,9 @@
 """One connectome from several subjects' matrices, time series or resting images."""
 
-from __future__ import annotations
-
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +11,7 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.graph.connectome import clean_connectome, correlation
+from eigendecode.io.images.bids import same_image
 from eigendecode.io.matrices import (
     Labels,
     Matrix,
@@ -22,22 +20,19 @@ from eigendecode.io.matrices import (
     name_regions,
     square_matrix,
 )
-from eigendecode.io.opening import PathLike, is_image_name
+from eigendecode.io.opening import PathLike, Progress, is_image_name
 from eigendecode.io.tables.tsv import check_replaceable, write_tsv
+from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.load import iter_maps
 from eigendecode.maps.vocabulary import is_covariate, is_sided
 from eigendecode.regions import is_numbering, listing, match_regions, region_key
-
-if TYPE_CHECKING:
-    from eigendecode.maps.atlas import Atlas
 
 logger = logging.getLogger(__name__)
 FEWEST_VOLUMES = 10
 _LARGEST_R = 1 - 1e-7  # so that Fisher's z stays finite
 
 
-@dataclass
-class _Subject:
+class _Subject(NamedTuple):
     weights: np.ndarray  # NaN where a region was not measured
     names: Labels
     kind: str  # "series", "correlations" or "weights"
@@ -63,9 +58,8 @@ def group_connectome(
     *,
     regions: Labels = None,
     atlas: Atlas | None = None,
-    mask: Any = None,
     symmetrize: bool = False,
-    on_progress: Callable[[float, float], None] | None = None,
+    on_progress: Progress = None,
 ) -> pd.DataFrame:
     """The mean over `inputs`, joined by name. Correlations are averaged as Fisher's z.
 
@@ -75,16 +69,17 @@ def group_connectome(
         raise InputError("Give at least one matrix, time series or resting image.")
     regions = regions or (atlas.names if atlas else None)
     kinds: set[str] = set()
-    runs = _runs([Path(path) for path in inputs])
-    for number, (path, *partner) in enumerate(runs):
-        subject = _read_subject(path, partner, regions, atlas, mask, symmetrize)
+    paths = [Path(path) for path in inputs]
+    runs = [[paths[position] for position in group] for group in same_image(paths)]
+    for number, run in enumerate(runs):
+        subject = _read_subject(run, regions, atlas, symmetrize)
         if number == 0:
             first, (total, fisher, count) = subject, np.zeros((3, *subject.weights.shape))
-        weights = _in_order_of(first, subject, str(inputs[0]), str(path))
+        weights = _in_order_of(first, subject, str(inputs[0]), str(run[0]))
         kinds.add(subject.kind)
         if {"series", "weights"} <= kinds:
             raise InputError(
-                f"With {path}, the inputs mix time series and weights that are not correlations. "
+                f"With {run[0]}, the inputs mix time series and weights that are not correlations. "
                 "Give inputs of one kind."
             )
         count += ~np.isnan(weights)
@@ -100,28 +95,15 @@ def group_connectome(
     return pd.DataFrame(mean, index=first.names, columns=first.names)
 
 
-def _runs(paths: list[Path]) -> list[list[Path]]:
-    """The files of each run: two for GIFTI hemispheres, or for a .hdr with its .img."""
-    if not any(map(is_image_name, paths)):
-        return [[path] for path in paths]
-    from eigendecode.io.images.bids import same_image
-
-    return [[paths[position] for position in group] for group in same_image(paths)]
-
-
 def _read_subject(
-    path: Path,
-    partner: list[Path],
-    regions: Labels,
-    atlas: Atlas | None,
-    mask: Any,
-    symmetrize: bool,
+    run: list[Path], regions: Labels, atlas: Atlas | None, symmetrize: bool
 ) -> _Subject:
-    source = str(path)
+    """`run` is one file, or two for GIFTI hemispheres or a .hdr with its .img."""
+    path, source = run[0], str(run[0])
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the files in it, such as {path}/*.npy.")
     if is_image_name(path):
-        values = next(iter_maps([path, *partner], atlas=atlas, mask=mask)).values
+        values = next(iter_maps(run, atlas=atlas)).values
         return _from_series(values.to_numpy(np.float64), tuple(values.columns), source)
     matrix = load_matrix(path, source, square=False)
     if matrix.values.shape[0] != matrix.values.shape[1]:

@@ -8,12 +8,11 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.images.bids import list_images
-from eigendecode.io.opening import is_image_name
+from eigendecode.io.opening import Progress, is_image_name
 from eigendecode.io.tables.tsv import check_replaceable, write_tsv, writing
 from eigendecode.maps.atlas import load_atlas
 from eigendecode.maps.atlas.names import sidecar_of
 from eigendecode.maps.image_table import measure_rows
-from eigendecode.maps.parcellation import Progress
 from eigendecode.maps.rows import RowPicker, Where
 from eigendecode.regions import listing
 
@@ -36,7 +35,7 @@ def write_parcellated(
     _check_target(out, [regions, *map(sidecar_of, atlas_files)])
     atlas = load_atlas(atlas_files, regions).masked(mask)
     rows = list_images(images)
-    picker = RowPicker(list(rows.columns), "the names of the images", (), where, None, None)
+    picker = RowPicker("the names of the images", (), where, None, None, list(rows.columns))
     rows = picker.pick(rows)
     for note in picker.finish():
         logging.getLogger(__name__).info(note)

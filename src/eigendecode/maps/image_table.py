@@ -1,10 +1,8 @@
 """Rows that name images, to rows of region values."""
 
-from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,10 @@ from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import Source, open_image
 from eigendecode.io.images.bids import check_one_kind, joined, same_image
+from eigendecode.io.opening import Progress
 from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.atlas.placement import nearest_points
-from eigendecode.maps.parcellation import Parcellation, Progress, measure
+from eigendecode.maps.parcellation import Parcellation, measure
 from eigendecode.maps.parcellation.averaging import is_measured
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import listing
@@ -25,15 +24,12 @@ _LAYOUT = attrgetter("layout")
 
 
 def parcellate_rows(
-    rows: pd.DataFrame,
-    path_column: str,
-    atlas: Atlas,
-    mask: Any = None,
-    on_progress: Progress = None,
+    rows: pd.DataFrame, path_column: str, atlas: Atlas, on_progress: Progress = None
 ) -> MapTable:
     """A row per map; each volume of a file repeats the other columns of the file's row."""
-    atlas = atlas.masked(mask)
     info, result = measure_rows(rows, path_column, atlas, on_progress)
+    if len(info) == len(rows):  # else rows and maps do not pair up, and the maps are counted
+        info.index = result.values.index = rows.index
     shares = result.maps["coverage"]
     summary = (
         f"The maps cover {shares.mean():.1%} of the atlas on average, and {shares.min():.1%} at "
@@ -56,29 +52,26 @@ def measure_rows(
     result = measure(list(distinct), atlas, on_progress)
     images = np.array([distinct[source] for source in sources])
     counts = np.bincount(result.maps["image"])
-    first = (np.cumsum(counts) - counts)[images]
-    if counts.max() > 1 and "volume" in info:
-        chosen = first + _volumes(info, path_column, counts[images])
-    else:
-        if (repeated := (np.bincount(images) > 1) & (counts > 1)).any():
+    if counts.max() > 1 and "volume" not in info:
+        if (repeated := ((np.bincount(images) > 1) & (counts > 1))[images]).any():
             raise InputError(
-                f"{listing(info[path_column][repeated[images]].unique(), most=1)} holds several "
+                f"{listing(info[path_column][repeated].unique(), most=1)} holds several "
                 "volumes and is listed in several rows. Add a `volume` column, counted from 0."
             )
-        chosen = np.concatenate(
-            [a + np.arange(n) for a, n in zip(first, counts[images], strict=True)]
-        )
+        volumes = [str(volume) for count in counts[images] for volume in range(count)]
         info = info.loc[info.index.repeat(counts[images])].reset_index(drop=True)
-        if counts.max() > 1:
-            info["volume"] = result.maps["volume"].map(str).to_numpy()[chosen]
-            result.notes.append("Each volume of a file with several is a map of its own.")
+        info["volume"], images = volumes, images.repeat(counts[images])
+        result.notes.append("Each volume of a file with several is a map of its own.")
+    chosen = (np.cumsum(counts) - counts)[images]
+    if counts.max() > 1:
+        chosen += _volumes(info, path_column, counts[images])
     if (result.maps["map"] != "").any() and "map" not in info:
         info["map"] = result.maps["map"].to_numpy()[chosen]
     if np.array_equal(chosen, np.arange(len(result.maps))):
         return info, result
-    frames = {name: getattr(result, name) for name in ("values", "coverage", "maps")}
-    picked = {name: frame.iloc[chosen].reset_index(drop=True) for name, frame in frames.items()}
-    return info, replace(result, **picked)
+    frames = (result.values, result.coverage, result.maps)
+    values, coverage, maps = (frame.iloc[chosen].reset_index(drop=True) for frame in frames)
+    return info, Parcellation(values, coverage, maps, result.notes)
 
 
 def _one_row_each(rows: pd.DataFrame, groups: list[list[int]], path_column: str) -> pd.DataFrame:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.opening import PathLike, is_image_name
-from eigendecode.io.tables import find_column
-from eigendecode.io.tables.sheets import open_sheet
+from eigendecode.io.opening import PathLike, Progress, is_image_name
+from eigendecode.io.tables import find_column, read_table
+from eigendecode.io.tables.sheets import Sheet, open_sheet
 from eigendecode.maps.columns import Column, choose_regions
 from eigendecode.maps.rows import RowPicker, Where
 from eigendecode.maps.table import MapTable
@@ -45,7 +46,7 @@ def iter_maps(
     where: Where | None = None,
     participants: PathLike | None = None,
     subject: str | None = None,
-    on_progress: Callable[[float, float], None] | None = None,
+    on_progress: Progress = None,
 ) -> Iterator[MapTable]:
     """The maps of `source` in chunks of bounded size, indexed by their row in `source`.
 
@@ -68,45 +69,50 @@ def iter_maps(
         A BIDS `participants.tsv`, and the column of the maps that joins it.
     """
     paths = [source] if isinstance(source, str | os.PathLike) else list(source)
-
-    def picker_for(header: Sequence[str], name: object) -> RowPicker:
-        return RowPicker(header, str(name), columns, where or {}, participants, subject)
-
     tables = [path for path in paths if Path(path).is_file() and not is_image_name(path)]
     if tables and len(paths) > 1:
         raise InputError(f"{tables[0]} is no image. Give one table, or any number of images.")
-    if len(paths) != 1 or Path(paths[0]).is_dir() or is_image_name(paths[0]):
+    name = str(paths[0]) if len(paths) == 1 else "the images"
+    picker_for = partial(RowPicker, name, columns, where or {}, participants, subject)
+
+    def parcellated(rows: pd.DataFrame, path_column: str, folder: Path | None) -> MapTable:
+        from eigendecode.maps.image_table import parcellate_rows
+
+        picker = picker_for(list(rows.columns))
+        if atlas is None:
+            raise InputError("Images need an atlas to give their regions. Add --atlas FILE.")
+        rows, notes = picker.pick(rows), picker.finish()
+        if folder is not None:
+            rows[path_column] = [_located(cell, folder, name) for cell in rows[path_column]]
+        table = parcellate_rows(rows, path_column, atlas.masked(mask), on_progress)
+        return replace(table, notes=notes + table.notes)
+
+    if len(paths) != 1 or Path(name).is_dir() or is_image_name(name):
         from eigendecode.io.images.bids import list_images
 
-        rows = list_images(paths[0] if len(paths) == 1 else paths)
-        picker = picker_for(list(rows.columns), paths[0] if len(paths) == 1 else "the images")
-        yield _parcellated(rows, "path", picker, atlas, mask, on_progress)
+        yield parcellated(list_images(paths), "path", None)
         return
-    sheet = open_sheet(paths[0])
+    sheet = open_sheet(name)
     sampled = sample_columns(sheet)
-    picker = picker_for(sheet.names, sheet.path)
-    known = regions or (atlas.names if atlas else None)
-    if atlas and (
-        path_column := _path_column(sheet.names, sampled, [*atlas.names, *(regions or ())])
-    ):
-        rows = pd.DataFrame(sheet.rows(), columns=sheet.names, dtype=str)
-        yield _parcellated(rows, path_column, picker, atlas, mask, on_progress, sheet.path.parent)
+    if atlas and (path_column := _path_column(sheet, sampled, [*atlas.names, *(regions or ())])):
+        yield parcellated(read_table(name), path_column, sheet.path.parent)
         return
     if mask is not None:
-        raise InputError(f"{sheet.path} holds region values, and a mask needs images. Drop --mask.")
-    chosen = choose_regions(sampled, picker.reserved, known, n_regions, str(sheet.path))
+        raise InputError(f"{name} holds region values, and a mask needs images. Drop --mask.")
+    picker, known = picker_for(sheet.names), regions or (atlas.names if atlas else None)
+    chosen = choose_regions(sampled, picker.reserved, known, n_regions, name)
     for chunk in _chunks(read_values(sheet, sampled, picker, chosen, on_progress), picker):
         yield replace(chunk, atlas=atlas)
 
 
-def _path_column(names: list[str], columns: list[Column], regions: Sequence[str]) -> str | None:
+def _path_column(sheet: Sheet, columns: list[Column], regions: Sequence[str]) -> str | None:
     """The column of image paths, unless the table already holds the regions' values."""
     keys = {region_key(name) for name in regions}
     if 4 * sum(region_key(column.name) in keys for column in columns) > len(keys):
         return None
     found = [
         name
-        for name, column in zip(names, columns, strict=True)
+        for name, column in zip(sheet.names, columns, strict=True)
         if 2 * sum(map(is_image_name, column.sample)) > len(column.measured)
     ]
     if len(found) > 1 and not find_column(found, "path"):
@@ -116,33 +122,10 @@ def _path_column(names: list[str], columns: list[Column], regions: Sequence[str]
     return find_column(found, "path") or next(iter(found), None)
 
 
-def _parcellated(
-    rows: pd.DataFrame,
-    path_column: str,
-    picker: RowPicker,
-    atlas: Atlas | None,
-    mask: Any,
-    on_progress: Callable[[float, float], None] | None,
-    folder: Path | None = None,
-) -> MapTable:
-    from eigendecode.maps.image_table import parcellate_rows
-
-    if atlas is None:
-        raise InputError("Images need an atlas to give their regions. Add --atlas FILE.")
-    rows = picker.pick(rows)
-    notes = picker.finish()
-    if folder is not None:
-        if (rows[path_column] == "").any():
-            raise InputError(f"A row of {picker.source} has no image path. Fill it or remove it.")
-        rows[path_column] = [_located(cell, folder) for cell in rows[path_column]]
-    table = parcellate_rows(rows, path_column, atlas, mask, on_progress)
-    if len(table.info) == len(rows):  # else rows and maps do not pair up, and the maps are counted
-        table.info.index = table.values.index = rows.index
-    return replace(table, notes=notes + table.notes)
-
-
-def _located(cell: str, folder: Path) -> str:
+def _located(cell: str, folder: Path, table: str) -> str:
     """A path in a table is relative to the table, or else to the working folder."""
+    if not cell:
+        raise InputError(f"A row of {table} has no image path. Fill it or remove it.")
     path = Path(cell.replace("\\", "/")).expanduser()
     return str(path if path.exists() and not (folder / path).exists() else folder / path)
 

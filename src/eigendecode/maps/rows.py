@@ -22,12 +22,12 @@ class RowPicker:
 
     def __init__(
         self,
-        header: Sequence[str],
         source: str,
         columns: Sequence[str],
         where: Where,
         participants: PathLike | None,
         subject: str | None,
+        header: Sequence[str],
     ) -> None:
         self.source, self.participants = source, participants
         self.people = None if participants is None else _read_participants(participants)

@@ -9,6 +9,7 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.matrices import check_region_count
 from eigendecode.io.numbers import parse_columns
+from eigendecode.io.opening import Progress
 from eigendecode.io.tables.sheets import Block, Sheet, as_text
 from eigendecode.maps.columns import Column
 from eigendecode.maps.rows import RowPicker
@@ -35,7 +36,7 @@ def read_values(
     columns: Sequence[Column],
     picker: RowPicker,
     regions: Mapping[str, int],
-    on_progress: Callable[[float, float], None] | None = None,
+    on_progress: Progress = None,
 ) -> Iterator[MapTable]:
     """The rows that `picker` keeps, a block at a time. The first block carries the notes."""
     check_region_count(len(regions), str(sheet.path))
@@ -58,9 +59,8 @@ def read_values(
             values = parse_columns(cells, place)
             _check_values(values, place)
             info.index = pd.Index(start + rows)
-            yield MapTable(
-                pd.DataFrame(values, info.index, region_names, copy=False), info, notes=notes
-            )
+            frame = pd.DataFrame(values, info.index, region_names, copy=False)
+            yield MapTable(frame, info, notes=notes)
             notes = []
         if on_progress:
             on_progress(picker.n_read, max(sheet.expected_rows, picker.n_read))

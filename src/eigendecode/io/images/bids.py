@@ -12,7 +12,7 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.images import Source, files_of, source_of, without_extension
 from eigendecode.io.images.gifti import is_gifti, twins
-from eigendecode.io.opening import is_image_name
+from eigendecode.io.opening import PathLike, is_image_name
 from eigendecode.regions import listing
 
 _ENTITY = re.compile(r"([a-z]+)-(.+)")
@@ -24,7 +24,7 @@ _NATIVE_SPACES |= {"bold", "boldref", "run", "sbref", "scanner", "subject"}
 _ONE_KIND = {"stat": "statistics", "space": "spaces", "node": "levels of analysis"}
 
 
-def list_images(images: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> pd.DataFrame:
+def list_images(images: PathLike | Sequence[PathLike]) -> pd.DataFrame:
     """A row per file: its `path`, and the entities of its name as text. Folders are searched."""
     rows = []
     for path in source_of(images):

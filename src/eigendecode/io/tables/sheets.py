@@ -162,10 +162,10 @@ def _arrow_blocks(
     with reading(path, "table"):
         reader = pyarrow.csv.open_csv(path, *options)
     with reader:
-        for block in chain((batch.columns for batch in read_each(reader, path, "table")), [[]]):
+        for batch in chain(read_each(reader, path, "table"), [None]):  # rows may follow the last
             while uneven:
                 _refuse_unless_comment(uneven.pop(0).split(delimiter), width, path)
-            yield block
+            yield [] if batch is None else batch.columns
 
 
 def _python_blocks(

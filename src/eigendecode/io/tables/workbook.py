@@ -43,7 +43,7 @@ def read_workbook(path: Path, zipped: bool) -> tuple[Iterator[list[str]], int]:
     if not tables:
         return iter(()), 0
     with reading(path, "workbook"):
-        rows = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
+        rows: list[list[Any]] = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in tables[0].merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:  # such as one subject beside all of their maps
             row[left : left + 1] = rows[top][left : left + 1]

@@ -49,9 +49,8 @@ class Regions:
         for side, structure in (("L", LEFT), ("R", RIGHT)):
             if structure in self.space.surfaces:
                 span = self.space.span(structure)
-                sides[self.mean((self.points >= span.start) & (self.points < span.stop)) == 1] = (
-                    side
-                )
+                share = self.mean((self.points >= span.start) & (self.points < span.stop))
+                sides[share == 1] = side
         return sides
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,13 +18,12 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import Source, files_of, name_of, open_image
 from eigendecode.io.images.bids import sources_of
 from eigendecode.io.images.space import Image
+from eigendecode.io.opening import PathLike, Progress
 from eigendecode.limits import MAX_MAPS, MAX_VALUES, check_limit
 from eigendecode.maps.atlas import Atlas, load_atlas
 from eigendecode.maps.parcellation.averaging import Averager, averager
 from eigendecode.maps.parcellation.cache import ValueCache
 from eigendecode.regions import listing
-
-Progress = Callable[[float, float], None] | None
 
 _THREADS = 8  # inflating and summing release the interpreter lock
 _BATCH = 256
@@ -43,10 +42,7 @@ class Parcellation:
 
 
 def parcellate(
-    images: Any,
-    atlas: Any,
-    regions: str | os.PathLike[str] | pd.DataFrame | None = None,
-    mask: Any = None,
+    images: Any, atlas: Any, regions: PathLike | pd.DataFrame | None = None, mask: Any = None
 ) -> pd.DataFrame:
     """The mean of every map in every region of an atlas.
 
@@ -83,7 +79,7 @@ def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = Non
     told: dict[str, list[str]] = defaultdict(list)
     map_names: list[str] = []
     counts, failures, n_maps = [], [], 0
-    for done, result in enumerate(_each(sources, _Reader(atlas).read), start=1):
+    for done, result in enumerate(_read_all(sources, atlas), start=1):
         if isinstance(result, InputError):
             failures.append(str(result))
             if len(failures) == done == _FAILURES_BEFORE_GIVING_UP:
@@ -162,13 +158,12 @@ class _Reader:
         return Bundle(arrays, {"notes": image.notes, "map_names": list(image.map_names)})
 
 
-def _each(
-    sources: Sequence[Source], read: Callable[[Source], Bundle | InputError]
-) -> Iterator[Bundle | InputError]:
+def _read_all(sources: Sequence[Source], atlas: Atlas) -> Iterator[Bundle | InputError]:
+    reader = _Reader(atlas)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(min(cores or 1, _THREADS)) as pool:
         for start in range(0, len(sources), _BATCH):
-            yield from pool.map(read, sources[start : start + _BATCH])
+            yield from pool.map(reader.read, sources[start : start + _BATCH])
 
 
 def _check_size(n_maps: int, atlas: Atlas) -> None:
@@ -178,10 +173,9 @@ def _check_size(n_maps: int, atlas: Atlas) -> None:
 
 
 def _failure_message(failures: list[str], n_good: int) -> str:
-    shown = failures[: 10 if n_good else 1]
-    lines = list(shown)
-    if len(failures) > len(shown):
-        lines.append(f"{len(failures) - len(shown):,} more images failed too.")
+    lines = failures[: 10 if n_good else 1]
+    if more := len(failures) - len(lines):
+        lines.append(f"{more:,} more images failed too.")
     if n_good:
         lines.append(f"The other {n_good:,} were read; files among them will not be read again.")
     return "\n".join(lines)
