@@ -50,6 +50,14 @@ def test_cifti_and_gifti_that_claim_huge_arrays_are_refused(brain):
     assert peak_while_refused(lambda: load_atlas(gifti), "cannot be read") < 2**27
 
 
+@pytest.mark.parametrize("attribute", [b'IndexCount="6"', b'SurfaceNumberOfVertices="6"'])
+def test_cifti_that_lacks_a_count_is_refused(brain, attribute):
+    path = brain.cifti("x.dlabel.nii", np.ones(6), brain.cortex("left"), {1: "a"})
+    path.write_bytes(path.read_bytes().replace(attribute, b" " * len(attribute)))
+    with pytest.raises(InputError, match=r"x\.dlabel\.nii.*damaged"):
+        load_atlas(path)
+
+
 def test_a_grid_far_finer_than_the_atlas_is_refused_unread(brain):
     image = brain.volume("metres.nii", brain.steps, np.diag([1e-3] * 3 + [1]) @ brain.affine)
     assert peak_while_refused(lambda: parcellate(image, brain.atlas), "millimetres") < 2**23

@@ -114,9 +114,10 @@ def _parse_axis(xml: bytes, dimension: int) -> Any:
     whole = b'<CIFTI Version="2"><Matrix>%b</Matrix></CIFTI>' % xml
     with reading(*_DESCRIPTION):
         header = cifti2.Cifti2Extension.from_bytes(whole).get_object()
-        counts = [model.index_count for model in header.get_index_map(dimension).brain_models]
+        models = list(header.get_index_map(dimension).brain_models)
     # nibabel allocates what the XML claims before it compares that with anything.
-    check_limit(sum(map(abs, counts)), _MAX_POINTS, "points in a CIFTI header", "Export it again.")
+    claimed = sum(abs(model.index_count or 0) for model in models)
+    check_limit(claimed, _MAX_POINTS, "points in a CIFTI header", "Export the file again.")
     with reading(*_DESCRIPTION):
         return header.get_axis(dimension)
 
@@ -129,7 +130,7 @@ def _parse_columns(xml: bytes) -> _Columns:
 def _columns(axis: Any) -> _Columns:
     if not _is_spatial(axis):
         raise damaged(*_DESCRIPTION, "its columns are not places in the brain")
-    surfaces = {str(structure): int(count) for structure, count in axis.nvertices.items()}
+    surfaces = {str(structure): int(count or 0) for structure, count in axis.nvertices.items()}
     space = Space(surfaces)
     if axis.affine is not None:
         grid = tuple(map(int, axis.volume_shape))
