@@ -84,6 +84,7 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name, regions):
         (TEXT.replace("0.1257", "#DIV/0!"), "'#DIV/0!' in data row 1, column 'L_V1'"),
         (TEXT.replace("0.1257", "inf"), "row 1, column 'L_V1'.*infinite"),
         (TEXT.replace("0.1257", '"0,1257"'), "is not a number like"),
+        (TABLE.assign(L_4="(0.5)", R_4="0.5-"), r"'\(0.5\)' in data row 1, column 'L_4'"),
         (TEXT + "04,x,1,,,,,,\n", "no value in data row 9"),
         (TEXT + "Total,,1,2,3,4,5,6,7\n", "'Total', is no map"),
         ("subject;label;L_V1;R_V1\na;b;1,234;2,345\n", "decimals or thousands"),

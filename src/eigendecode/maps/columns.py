@@ -12,6 +12,7 @@ from eigendecode.maps.vocabulary import family, is_anatomical, is_covariate, is_
 from eigendecode.regions import check_unique, join, joins_by_name, listing, region_key
 
 _UNNAMED = re.compile(r"(unnamed: \d+|\.\.\.\d+)?", re.IGNORECASE)
+_NEGATIVE = re.compile(r"\([\d,.]+[.,]\d+\)|[\d,.]+[.,]\d+-")  # as accounting formats write it
 _LARGE_FAMILY = 10
 _LIST_THEM = "List the region columns in a file, one name a line, and pass it as --regions FILE."
 
@@ -29,7 +30,8 @@ class Column:
     @cached_property
     def numeric(self) -> bool:
         """Mostly numbers, or empty: one bad cell must be an error, not a lost region."""
-        return 2 * sum(map(is_number, self.measured)) >= len(self.measured)
+        numbers = [cell for cell in self.measured if is_number(cell) or _NEGATIVE.fullmatch(cell)]
+        return 2 * len(numbers) >= len(self.measured)
 
     @cached_property
     def counts(self) -> list[int] | None:
