@@ -25,7 +25,7 @@ def parcellate(
     out
         The table to write, as TSV. Each region's coverage goes beside it, in NAME_coverage.tsv.
     regions
-        The atlas's labels: a table with the columns index and name.
+        The atlas's names: a table with the columns index and name, or one name a line.
     mask
         Use only the voxels or vertices within this image.
     where

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eigendecode.datasets import named
-from eigendecode.datasets.neurovault import fetch_neurovault
 from eigendecode.datasets.published import fetch_published
 from eigendecode.errors import InputError
 from eigendecode.io.opening import PathLike, Progress
@@ -29,6 +28,8 @@ def fetch(
     if numbered := _COLLECTION.fullmatch(name):
         name = f"neurovault-{numbered[1]}"
     if (number := named.collection_number(name)) is not None:
+        from eigendecode.datasets.neurovault import fetch_neurovault  # needs ISA-L
+
         if local_copy is not None:
             raise InputError("--local-copy is for the published files. Leave it out.")
         return [fetch_neurovault(name, number, skip, on_progress)]

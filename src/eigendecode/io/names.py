@@ -17,6 +17,7 @@ Names = Sequence[str] | PathLike
 BACKGROUND = ("background", "???")
 DESCRIBING = ["name", "network", "x", "y", "z"]
 _AXES = ["x", "y", "z"]
+_LABEL_AND_MORE = re.compile(r"\d+\s")  # a row of a table without a header, and no name
 _NAME_HEADERS = (
     *("name", "names", "region_name", "label", "labels"),
     *("region", "regions", "roi", "parcel", "difumo_names"),
@@ -88,7 +89,9 @@ def _read_cells(path: PathLike) -> pd.DataFrame:
             numbered = any(map(is_number, spaced[-1])) and not any(map(is_number, spaced[0]))
             rows = spaced if numbered and not all(map(is_number, names)) else rows
     if not any(map(_is_name_header, rows[0])) and 1 in (len(rows), len(rows[0])):
-        return pd.DataFrame({"name": [cell for row in rows for cell in row]})
+        listed = [cell for row in rows for cell in row]
+        if not all(_LABEL_AND_MORE.match(cell) for cell in listed):
+            return pd.DataFrame({"name": listed})
     return pd.DataFrame(rows[1:], columns=rows[0])
 
 
@@ -105,7 +108,7 @@ def _tidy(table: pd.DataFrame, source: str) -> pd.DataFrame:
     cells.columns = pd.Index([_plain(c) or f"unnamed: {n}" for n, c in enumerate(table.columns)])
     if not any(map(_is_name_header, cells)):
         raise InputError(
-            f"{source} has no `name` column, only {listing(cells.columns)}. Give one name a line, "
+            f"{source} has no `name` column, only {listing(table.columns)}. Give one name a line, "
             "or the columns `index` and `name`."
         )
     repeated = cells.columns.duplicated()
