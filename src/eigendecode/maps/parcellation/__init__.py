@@ -37,7 +37,7 @@ class Parcellation:
 
     values: pd.DataFrame  # NaN where nothing of a region was measured
     coverage: pd.DataFrame  # the measured share of each region, from 0 to 1
-    maps: pd.DataFrame  # image (its position), volume (from 0), map (its CIFTI name), coverage
+    maps: pd.DataFrame  # image (its position), map (its CIFTI name), coverage
     notes: list[str]
 
 
@@ -100,7 +100,6 @@ def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = Non
     if failures:
         raise InputError(_failure_message(failures, len(counts)))
     image = np.repeat(np.arange(len(counts)), counts)
-    volume = np.arange(n_maps) - np.repeat(np.cumsum(counts) - counts, counts)
     notes = [f"{listing(names, most=3)}: {note}." for note, names in told.items()]
     notes += _gap_notes(values, coverage, atlas)
     for note in notes:
@@ -108,7 +107,7 @@ def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = Non
     return Parcellation(
         pd.DataFrame(values, columns=list(atlas.names), copy=False),
         pd.DataFrame(coverage, columns=list(atlas.names), copy=False),
-        pd.DataFrame({"image": image, "volume": volume, "map": map_names, "coverage": overall}),
+        pd.DataFrame({"image": image, "map": map_names, "coverage": overall}),
         notes,
     )
 
