@@ -23,7 +23,7 @@ docs: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/parcellation.py
-	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/decode.py
 
 bench-accuracy: $(READY)
 	$(BIN)/python benchmarks/accuracy.py
@@ -34,5 +34,5 @@ test-slurm: $(READY)
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[dev,networks]"
 	touch $@

@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from eigendecode import BrainGraph, SpectralDecoder
-from eigendecode.study.evidence.rivals import RIVALS, fit_rival
+from eigendecode.evidence.rivals import RIVALS, fit_rival
 
 
 @cache

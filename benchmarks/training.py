@@ -22,9 +22,9 @@ import torch
 
 from eigendecode import BrainGraph, SpectralDecoder
 from eigendecode.decoder import Sample, fit_together
+from eigendecode.recipes import PAPER, Setting
 from eigendecode.training.backend import choose_backend
 from eigendecode.training.cost import step_sizes
-from eigendecode.training.recipes import PAPER, Setting
 
 CASES = plain_torch.CASES
 ODD_CASES = {

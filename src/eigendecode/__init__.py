@@ -4,21 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eigendecode.decoder import SpectralDecoder
+    from eigendecode.analysis.arrays import decode
+    from eigendecode.decoder.estimator import SpectralDecoder
     from eigendecode.errors import InputError
     from eigendecode.graph import BrainGraph
     from eigendecode.maps.parcellation import parcellate
     from eigendecode.maps.transformer import Parcellator
+    from eigendecode.results import Results
 
-__version__ = "0.1.0"
-__all__ = ["BrainGraph", "InputError", "Parcellator", "SpectralDecoder", "parcellate"]
+__version__ = "0.2.0"
+__all__ = [
+    "BrainGraph",
+    "InputError",
+    "Parcellator",
+    "Results",
+    "SpectralDecoder",
+    "decode",
+    "parcellate",
+]
 
-# Imported on first use, so that `--help` does not wait for PyTorch.
+# Imported on first use, so that `--help` does not wait for the libraries.
 _HOMES = {
     "BrainGraph": "graph",
     "InputError": "errors",
     "Parcellator": "maps.transformer",
-    "SpectralDecoder": "decoder",
+    "Results": "results",
+    "SpectralDecoder": "decoder.estimator",
+    "decode": "analysis.arrays",
     "parcellate": "maps.parcellation",
 }
 

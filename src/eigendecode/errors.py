@@ -7,3 +7,13 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """A fit that started but gave no usable model."""
+
+
+class MissingExtraError(InputError, ImportError):
+    """A network was asked for in an install without PyTorch."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            "Networks (mlp, resnet and the paper recipe) need PyTorch and Numba. Install them "
+            'with: pip install "eigendecode[networks]"'
+        )

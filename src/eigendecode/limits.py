@@ -7,6 +7,7 @@ MAX_MAPS = 2_000_000
 MAX_VALUES = 1_000_000_000  # maps × regions
 MAX_CLASSES = 1_000
 MAX_VOXELS = 512**3  # in one volume
+MAX_PERMUTATIONS = 100_000
 MAX_FITS = 1_000_000  # in one study
 
 

@@ -1,7 +1,7 @@
 """The report's plots as functions. Each draws on `ax`, or on a new figure, and returns the axes.
 
-`results` is a results folder. A study of several data sets needs `dataset`; `graph` picks another
-graph than the one most folds chose. Where the first argument is `source`, a fitted
+`results` is a `Results` or its folder. A study of several data sets needs `dataset`; `graph` picks
+another graph than the one most folds chose. Where the first argument is `source`, a fitted
 `SpectralDecoder` will do as well.
 """
 
@@ -9,46 +9,35 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from eigendecode.archive.contents import Archive
 from eigendecode.errors import InputError
+from eigendecode.evidence.classes import activation_patterns
 from eigendecode.maps.atlas import Atlas
 from eigendecode.regions import listing
 from eigendecode.report import style
 from eigendecode.report.anatomy import BY_POSITION, Anatomy, Paths, read_anatomy
 from eigendecode.report.charts import CHARTS, WIDTH
-from eigendecode.report.dataset import Dataset
 from eigendecode.report.overlay import draw_overlay
 from eigendecode.report.patterns import CLASS_UNIT, EIGENVECTOR_UNIT
-from eigendecode.study.evidence.classes import activation_patterns
-from eigendecode.study.results import Results
+from eigendecode.report.view import View
 
 if TYPE_CHECKING:
-    from eigendecode.decoder import SpectralDecoder
+    from eigendecode.decoder.estimator import SpectralDecoder
 
 logger = logging.getLogger(__name__)
-Folder: TypeAlias = str | os.PathLike
-Source: TypeAlias = "Folder | SpectralDecoder"
+Stored: TypeAlias = str | os.PathLike | Archive
+Source: TypeAlias = "Stored | SpectralDecoder"
 
 
-class _FolderPlot(Protocol):
-    def __call__(
-        self,
-        results: Folder,
-        *,
-        dataset: str | None = None,
-        graph: str | None = None,
-        ax: Axes | None = None,
-    ) -> Axes: ...
-
-
-def _folder_plot(name: str) -> _FolderPlot:
+def _results_plot(name: str) -> Callable[..., Axes]:
     def plot(
-        results: Folder,
+        results: Stored,
         *,
         dataset: str | None = None,
         graph: str | None = None,
@@ -57,24 +46,24 @@ def _folder_plot(name: str) -> _FolderPlot:
         return _chart(name, _numbers(name, results, dataset, graph), ax)
 
     plot.__name__ = plot.__qualname__ = f"plot_{name}"
-    plot.__doc__ = f"The report's figure “{CHARTS[name].title}”, from a results folder."
+    plot.__doc__ = f"The report's figure “{CHARTS[name].title}”."
     return plot
 
 
-plot_accuracy = _folder_plot("accuracy")
-plot_controls = _folder_plot("controls")
-plot_comparisons = _folder_plot("comparisons")
-plot_offsets = _folder_plot("offsets")
-plot_subjects = _folder_plot("subjects")
-plot_importance = _folder_plot("importance")
-plot_kept = _folder_plot("kept")
-plot_stability = _folder_plot("stability")
-plot_reliance = _folder_plot("reliance")
+plot_accuracy = _results_plot("accuracy")
+plot_controls = _results_plot("controls")
+plot_comparisons = _results_plot("comparisons")
+plot_offsets = _results_plot("offsets")
+plot_subjects = _results_plot("subjects")
+plot_importance = _results_plot("importance")
+plot_kept = _results_plot("kept")
+plot_stability = _results_plot("stability")
+plot_reliance = _results_plot("reliance")
 
 
 def plot_training(source: Source, *, dataset: str | None = None, ax: Axes | None = None) -> Axes:
     """Loss and validation accuracy by epoch."""
-    if isinstance(source, Folder):
+    if isinstance(source, Stored):
         return _chart("training", _numbers("training", source, dataset), ax)
     return _chart("training", _fitted(source).history_, ax)
 
@@ -88,14 +77,14 @@ def plot_spectrum(
     ax: Axes | None = None,
 ) -> Axes:
     """The eigenvalues, the kept frequencies and the energy, for which a decoder needs `maps`."""
-    if isinstance(source, Folder):
+    if isinstance(source, Stored):
         return _chart("spectrum", _numbers("spectrum", source, dataset, graph), ax)
     if _fitted(source).basis != "graph":
         raise InputError(f"A decoder with basis={source.basis!r} has no graph spectrum to draw.")
     numbers = pd.DataFrame({"eigenvalue": source.graph_.eigenvalues})
     numbers = numbers.assign(frequency=numbers.index, kept=numbers.index.isin(source.frequencies_))
     if maps is not None:
-        energy = (source.graph_.gft(_z_scored(source, maps)) ** 2).sum(axis=0)
+        energy = ((source.z_scored(maps) @ source.graph_.eigenvectors) ** 2).sum(axis=0)
         numbers["energy"] = energy / energy.sum()
     return _chart("spectrum", numbers, ax)
 
@@ -109,7 +98,7 @@ def plot_confusion(
     ax: Axes | None = None,
 ) -> Axes:
     """The confusion matrix. A decoder needs held-out `maps` and their `labels`."""
-    if isinstance(source, Folder):
+    if isinstance(source, Stored):
         return _chart("confusion", _numbers("confusion", source, dataset), ax)
     if maps is None or labels is None or len(maps) != len(labels):
         raise InputError("Give the decoder held-out maps and one label for each.")
@@ -136,8 +125,8 @@ def plot_frequency(
     `atlas` (with `regions` for its names) and `mesh` (left and right surface files) stand in for
     those of the folder or the decoder.
     """
-    data = Dataset(Results(source), dataset, graph) if isinstance(source, Folder) else source
-    basis = data.eigenvectors if isinstance(data, Dataset) else _basis(data)
+    data = _view(source, dataset, graph) if isinstance(source, Stored) else source
+    basis = data.eigenvectors if isinstance(data, View) else _basis(data)
     if frequency not in basis:
         raise InputError(f"There is no frequency {frequency!r}. Choose from {listing(basis)}.")
     anatomy = _anatomy(data, atlas, regions, mesh)
@@ -156,33 +145,37 @@ def plot_class_pattern(
     ax: Axes | None = None,
 ) -> Axes:
     """One class's activation pattern, drawn like `plot_frequency`. A decoder needs `maps`."""
-    data = Dataset(Results(source), dataset) if isinstance(source, Folder) else _fitted(source)
-    if isinstance(data, Dataset):
+    data = _view(source, dataset) if isinstance(source, Stored) else _fitted(source)
+    if isinstance(data, View):
         found = data.class_patterns
     elif maps is None:
         raise InputError("An activation pattern is measured on maps. Give held-out ones.")
     else:
-        values = activation_patterns(_z_scored(data, maps), data.predict_proba(maps))
+        values = activation_patterns(data.z_scored(maps), data.predict_proba(maps))
         found = dict(pd.DataFrame(values.T, data.regions_, data.classes_.astype(str)).items())
     if str(label) not in found:
         raise InputError(f"There is no pattern of class {label!r}. There are: {listing(found)}.")
     return _pattern(_anatomy(data, atlas, regions, mesh), found[str(label)], label, CLASS_UNIT, ax)
 
 
-def plot_atlas(results: Folder, *, dataset: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_atlas(results: Stored, *, dataset: str | None = None, ax: Axes | None = None) -> Axes:
     """The atlas over the mean map, for a study of volume images."""
-    data = Dataset(Results(results), dataset)
+    data = _view(results, dataset)
     atlas, mean = data.results.atlas(data.name), data.results.mean_image(data.name)
     if atlas is None or mean is None:
-        raise InputError(f"{results} has no mean map. Only a study of volume images stores one.")
+        raise InputError("There is no mean map. Only a study of volume images stores one.")
     return _draw(lambda ax: draw_overlay(ax, atlas, mean), ax, (WIDTH, 2.1))
 
 
-def _numbers(name: str, folder: Folder, dataset: str | None, graph: str | None = None) -> Any:
-    numbers = CHARTS[name].numbers(Dataset(Results(folder), dataset, graph))
+def _view(results: Stored, dataset: str | None, graph: str | None = None) -> View:
+    return View(results if isinstance(results, Archive) else Archive(results), dataset, graph)
+
+
+def _numbers(name: str, folder: Stored, dataset: str | None, graph: str | None = None) -> Any:
+    numbers = CHARTS[name].numbers(_view(folder, dataset, graph))
     if numbers.empty:
         raise InputError(
-            f"The study in {folder} has no numbers for “{CHARTS[name].title}”. "
+            f"This study has no numbers for “{CHARTS[name].title}”. "
             "Its report shows the figures that it does have."
         )
     return numbers
@@ -211,9 +204,9 @@ def _draw(draw: Callable[[Axes], object], ax: Axes | None, size: tuple[float, fl
     return ax
 
 
-def _anatomy(data: "Dataset | SpectralDecoder", atlas: Any, regions: Any, mesh: Any) -> Anatomy:
+def _anatomy(data: "View | SpectralDecoder", atlas: Any, regions: Any, mesh: Any) -> Anatomy:
     atlas, mesh = read_anatomy(atlas, regions, mesh)
-    if isinstance(data, Dataset):
+    if isinstance(data, View):
         anatomy = Anatomy.of(data, atlas, mesh)
     else:
         if atlas is None and "atlas" in data.attachments_:
@@ -228,7 +221,7 @@ def _anatomy(data: "Dataset | SpectralDecoder", atlas: Any, regions: Any, mesh: 
 
 def _fitted(decoder: "SpectralDecoder") -> "SpectralDecoder":
     if not hasattr(decoder, "frequencies_"):
-        raise InputError("Give a results folder or a fitted SpectralDecoder.")
+        raise InputError("Give Results, their folder, or a fitted SpectralDecoder.")
     return decoder
 
 
@@ -237,9 +230,3 @@ def _basis(decoder: "SpectralDecoder") -> pd.DataFrame:
     if _fitted(decoder).basis == "graph":
         return pd.DataFrame(decoder.graph_.eigenvectors, decoder.regions_)
     return pd.DataFrame(decoder.basis_, decoder.regions_, decoder.frequencies_)
-
-
-def _z_scored(decoder: "SpectralDecoder", maps: Any) -> np.ndarray:
-    return np.nan_to_num(
-        (decoder.graph_.align(maps) - decoder.region_mean_) / decoder.region_scale_
-    )

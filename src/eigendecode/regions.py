@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ _DECORATION = re.compile(r"roi|ctx|\d+networks")
 _PLACEHOLDER = re.compile(r"(|v|x|var|column)(\d{1,9})")
 
 
-@lru_cache(maxsize=2**16)
 def region_key(name: str) -> tuple[str, str]:
     """(hemisphere, area): the same for `L_V1`, `L_V1_ROI`, `lh.V1` and `V1_L`.
 
@@ -36,6 +34,8 @@ def region_key(name: str) -> tuple[str, str]:
 
 def canonical_order(names: Sequence[str]) -> np.ndarray:
     """A permutation that sorts `names` alike in any order and any spelling."""
+    if is_numbering(names):  # as for an array, which has no names
+        return np.arange(len(names))
     keys = [(region_key(name), name) for name in names]
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
 
@@ -72,6 +72,9 @@ def match_regions(
     """
     check_unique(have, have_from)
     check_unique(want, want_from)
+    position = {name: index for index, name in enumerate(have)}
+    if position.keys() == set(want):
+        return np.array([position[name] for name in want], dtype=np.intp)
     offered, wanted = _by_key(have), _by_key(want)
     for key in wanted:
         # Names that differ only in spelling can be told apart by exact matches alone.
@@ -90,7 +93,6 @@ def match_regions(
             + (f"Not in {want_from}: {listing(extra)}. " if extra else "")
             + "Use the same atlas and region names on both sides."
         )
-    position = {name: index for index, name in enumerate(have)}
     return np.array(
         [position[name if name in position else offered[region_key(name)][0]] for name in want],
         dtype=np.intp,

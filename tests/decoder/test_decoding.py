@@ -1,13 +1,14 @@
 """What a decoder finds in simulated maps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from eigendecode import BrainGraph, SpectralDecoder
 from eigendecode.datasets.simulate import simulate
-from eigendecode.training.choice import choose, frequency_grid
-from eigendecode.training.recipes import Setting
-from eigendecode.training.splits import validation_masks
+from eigendecode.decoder.settings import choose, frequency_grid
+from eigendecode.recipes import Setting
 
 
 def held_out_score(decoder, data, labels=None):
@@ -50,7 +51,7 @@ def test_default_pruning_follows_the_labels_and_not_the_variance():
 
 def test_auto_keeps_few_frequencies_when_few_matter():
     data = simulate(n_subjects=30, n_regions=32)
-    decoder = SpectralDecoder(data.graph, epochs=2, width=16)
+    decoder = SpectralDecoder(data.graph)
     assert held_out_score(decoder, data) > 0.7
     assert set(data.planted) <= set(decoder.frequencies_)
     assert len(decoder.frequencies_) <= 8
@@ -89,14 +90,6 @@ def test_the_choice_is_the_smallest_k_within_one_point():
     assert frequency_grid(360) == [4, 8, 16, 32, 64, 128, 360]
 
 
-def test_inner_folds_keep_subjects_whole_and_share_out_patients():
-    subjects = np.repeat(np.arange(20), 3)
-    patients = (subjects < 5).astype(int)
-    masks = validation_masks(patients, subjects, seed=0)
-    assert (np.sum(masks, axis=0) == 1).all()
-    assert [(len(set(subjects[m])), patients[m].sum()) for m in masks] == [(4, 3)] * 5
-
-
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_small_patient_group_is_not_outvoted(n_classes):
     options = {"n_regions": 16, "maps_per_class": 1, "effect": 0.8, "between_subjects": True}
@@ -107,3 +100,27 @@ def test_a_small_patient_group_is_not_outvoted(n_classes):
     decoder.fit(data.maps[rows], labels[rows], np.asarray(data.subjects)[rows])
     share = np.mean(decoder.predict(new.maps) == labels[0])
     assert share == pytest.approx(1 / n_classes, abs=0.1)
+
+
+@pytest.mark.parametrize("with_subjects", [True, False])
+def test_the_order_of_the_rows_changes_nothing(with_subjects):
+    data = simulate(n_subjects=12, n_regions=24, effect=1.2)
+    given = data.maps, data.labels, *[data.subjects] * with_subjects
+    forwards, backwards = (
+        SpectralDecoder().fit(*(own[::step] for own in given)) for step in (1, -1)
+    )
+    np.testing.assert_array_equal(
+        forwards.predict_proba(data.maps), backwards.predict_proba(data.maps)
+    )
+
+
+def test_the_default_decodes_classes_of_several_kinds_of_map():
+    data, random = (
+        simulate(n_subjects=30, n_classes=2, n_regions=24, effect=0),
+        np.random.default_rng(0),
+    )
+    patterns = random.normal(size=(2, 24))[(data.labels == "class1").astype(int)]
+    signs = random.choice([-1, 1], (len(patterns), 1))  # so both classes have a mean of zero
+    data, decoder = replace(data, maps=data.maps + signs * patterns), SpectralDecoder(data.graph)
+    assert held_out_score(decoder, data) > 0.85 and decoder.setting_.model == "mixture"
+    assert held_out_score(SpectralDecoder(data.graph, model="linear"), data) < 0.65

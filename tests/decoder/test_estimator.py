@@ -9,23 +9,26 @@ from safetensors.numpy import load_file, save_file
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eigendecode import InputError, SpectralDecoder
 from eigendecode.datasets.simulate import simulate
-from eigendecode.decoder import preparation
+from eigendecode.design.design import Design
 
 DATA = simulate(n_subjects=10, n_regions=24)
 X, Y, SUBJECTS = DATA.maps, np.asarray(DATA.labels), np.asarray(DATA.subjects)
 QUICK = {"n_frequencies": 6, "depth": 2, "width": 8, "epochs": 2}
-EVERY_KIND = [(m, r) for m in ("linear", "mlp", "resnet") for r in ("default", "paper")]
+EVERY_KIND = [("mixture", "default")] + [
+    (m, r) for m in ("linear", "mlp", "resnet") for r in ("default", "paper")
+]
 
 
 def linear(**options):
     return SpectralDecoder(DATA.graph, **{"model": "linear", "n_frequencies": 6} | options)
 
 
-@parametrize_with_checks([SpectralDecoder(epochs=1, width=16)])
+@parametrize_with_checks([SpectralDecoder()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -38,8 +41,8 @@ def test_grid_search_over_a_pipeline():
 
 
 def test_metadata_routing_hands_subjects_to_fit(monkeypatch):
-    seen, masks = [], preparation.validation_masks
-    monkeypatch.setattr(preparation, "validation_masks", lambda *a: seen.append(a[1]) or masks(*a))
+    seen, masks = [], Design.validations
+    monkeypatch.setattr(Design, "validations", lambda *a: seen.append(a[0].subjects) or masks(*a))
     with sklearn.config_context(enable_metadata_routing=True):
         cross_validate(linear(), X, Y, cv=GroupKFold(2), params={"groups": SUBJECTS})
     assert [len(set(groups)) for groups in seen] == [5, 5]
@@ -60,7 +63,7 @@ def test_a_saved_model_is_whole_and_holds_only_k_frequencies(model, recipe, tmp_
 
     others = np.delete(DATA.graph.eigenvectors, decoder.frequencies_, axis=1)
     noise = np.random.default_rng(0).normal(size=(len(X), 18)) @ others.T * decoder.region_scale_
-    moved = X[list(decoder.regions_)] + 10 * noise
+    moved = X[list(decoder.regions_)] + noise
     np.testing.assert_allclose(decoder.predict_proba(moved), decoder.predict_proba(X), atol=1e-9)
     alone = np.vstack([decoder.predict_proba(X[row : row + 1]) for row in range(3)])
     np.testing.assert_allclose(alone, decoder.predict_proba(X)[:3], atol=1e-12)
@@ -84,9 +87,10 @@ def test_cut_altered_and_newer_files_are_refused(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="cut off, damaged"):
             SpectralDecoder.load(path)
-    save_file(tensors, path, header | {"format_version": "2"})
-    with pytest.raises(InputError, match="Upgrade eigendecode"):
-        SpectralDecoder.load(path)
+    for version, message in (("99", "Upgrade eigendecode"), ("0", "no release writes")):
+        save_file(tensors, path, header | {"format_version": version})
+        with pytest.raises(InputError, match=message):
+            SpectralDecoder.load(path)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +101,7 @@ def test_cut_altered_and_newer_files_are_refused(tmp_path):
         ({"selection": "band", "offset": 20}, {}, "from offset 20"),
         ({"offset": 2}, {}, "band only"),
         ({"model": "cnn"}, {}, "Choose from auto, linear"),
+        ({"model": "mixture", "recipe": "paper"}, {}, "has no mixture"),
         ({"device": "tpu"}, {}, "Unknown device"),
         ({}, {"y": ["a"] * len(X)}, "one class"),
         ({}, {"groups": ["s"] * len(X)}, "one subject"),
@@ -116,3 +121,32 @@ def test_missing_values_take_the_training_mean_and_a_constant_region_carries_not
     decoder = linear().fit(gappy, Y)
     filled = gappy.fillna(gappy.mean()).assign(**{X.columns[0]: 1e6})
     np.testing.assert_allclose(decoder.predict_proba(gappy), decoder.predict_proba(filled))
+
+
+@pytest.mark.parametrize(
+    "change", [lambda x: x / 10, lambda x: x * 10, lambda x: x * 0, lambda x: x + 100]
+)
+def test_maps_in_other_units_are_refused_until_they_are_rescaled(change):
+    decoder = linear().fit(X, Y, SUBJECTS)
+    for maps in (change(X), change(X[:1])):
+        with pytest.raises(InputError, match="another scale"):
+            decoder.predict(maps)
+    if change(X).std().all():
+        rescaled = decoder.rescaled(change(X).iloc[:, ::-1])
+        np.testing.assert_allclose(
+            decoder.predict_proba(rescaled), decoder.predict_proba(X), atol=1e-9
+        )
+
+
+@pytest.mark.parametrize("factor", [0, 1e6])
+def test_one_stray_map_is_named_in_training_and_in_prediction(factor):
+    stray = X.mul(np.where(X.index == 17, factor, 1), axis=0)
+    for call in (lambda: linear().fit(stray, Y), lambda: linear().fit(X, Y).predict(stray)):
+        with pytest.raises(InputError, match="rows 17 have"):
+            call()
+
+
+def test_a_stored_mixture_holds_no_training_map():
+    decoder = SpectralDecoder(DATA.graph, model="mixture", n_frequencies=None).fit(X, Y, SUBJECTS)
+    maps = normalize(decoder.classifier_.inputs(decoder.coefficients(X)))
+    assert (maps @ decoder.classifier_.mixture.prototypes.T).max() < 0.95

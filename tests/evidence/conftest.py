@@ -1,54 +1,53 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from eigendecode.study.evidence.ablation import ablate
-from eigendecode.study.evidence.findings import Findings, Outcome
-from eigendecode.study.evidence.folds import outer_folds
-from eigendecode.study.evidence.rivals import decision_score
-
-
-class FixedDecoder:
-    """LDA on frequencies that the test picks, so that it knows what was kept."""
-
-    def __init__(self, graph, frequencies, maps, labels):
-        self.graph, self.frequencies_ = graph, np.array(frequencies)
-        self.lda = LinearDiscriminantAnalysis().fit(self.coefficients(maps), labels)
-        self.classes_, self.log_proba_of = self.lda.classes_, self.lda.predict_log_proba
-
-    def coefficients(self, maps):
-        return self.graph.gft(maps)[:, self.frequencies_]
+from eigendecode.decoder.classifier import Classifier
+from eigendecode.design.dataset import Dataset
+from eigendecode.design.design import Design
+from eigendecode.evidence.ablation import ablate
+from eigendecode.evidence.findings import Findings
+from eigendecode.solvers.discriminant import Discriminant, Moments
 
 
 @pytest.fixture(scope="session")
 def cross_validate():
-    """Findings for a simulation. `kept` is a list, or a function of the fold."""
+    """Findings of a discriminant on the frequencies `kept`: a list, or a function of the fold."""
 
-    def run(simulation, kept, *, folds=None, learn=False, seeds=(0,), **fields):
-        maps, labels, subjects = simulation.maps, simulation.labels, simulation.subjects
-        folds = outer_folds(labels, subjects, None, 5, 0) if folds is None else folds
-        rows, outcomes, fold_graphs = [], {}, {}
-        for fold in np.unique(folds[folds >= 0]).tolist():
-            test, graph = folds == fold, simulation.graph
+    def run(simulation, kept, *, folds=None, learn=False, seeds=(0,), subjects=True, groups=None):
+        maps, design = simulation.maps, Design.of(simulation.labels, simulation.subjects, groups)
+        design = replace(design, held_out_in=design.dealt(5, 0) if folds is None else folds)
+        labels, rows, outcomes, fold_graphs = design.labels, [], {}, {}
+        for fold in design.folds:
+            test, graph = design.is_tested_in(fold), simulation.graph
             if learn:
                 graph = fold_graphs["main", fold] = learn(fold)
-            frequencies = kept(fold) if callable(kept) else kept
-            decoder = FixedDecoder(graph, frequencies, maps[~test], labels[~test])
+            frequencies = np.array(kept(fold) if callable(kept) else kept)
+            x, noise = graph.gft(maps)[:, frequencies], np.eye(len(frequencies))
+            linear = Discriminant.fit(
+                Moments.of(x[~test], labels[~test], len(design.classes), noise)
+            )
+            classifier = Classifier(frequencies, linear.log_shares, linear)
+            log_proba = classifier.log_proba(x[test])
             for seed in seeds:
-                outcomes[len(rows)] = Outcome(
-                    np.flatnonzero(test),
-                    decoder.lda.predict(decoder.coefficients(maps[test])),
-                    decision_score(decoder, maps[test]),
-                    ablate(decoder, maps[~test], labels[~test], maps[test], labels[test]),
-                )
+                outcomes[len(rows)] = ablate(
+                    classifier, x[~test], labels[~test], x[test], labels[test]
+                ) | {
+                    "predicted": log_proba.argmax(axis=1),
+                    "probability": np.exp(log_proba.max(axis=1)),
+                    "score": log_proba[:, 1] - log_proba[:, 0],
+                }
                 rows.append((fold, seed, len(frequencies), " ".join(map(str, frequencies))))
         fits = pd.DataFrame(rows, columns=["fold", "seed", "n_frequencies", "frequencies"]).assign(
             dataset="data", graph="main", role="decoder", model="linear", selection="prune",
             offset=0, depth=None, width=None, val_accuracy=0.5, chosen=True, candidate=True,
         )  # fmt: skip
-        graphs = {"main": simulation.graph}
-        given = {"subjects": subjects, "groups": None, "fold_graphs": fold_graphs} | fields
-        return Findings("data", maps, labels, fits=fits, outcomes=outcomes, graphs=graphs, **given)
+        design = design if subjects else replace(design, subjects=None)
+        dataset = Dataset("data", maps.to_numpy(), list(maps), np.arange(len(maps)), design)
+        return Findings(
+            dataset, fits, outcomes, {"main": simulation.graph}, fold_graphs, fits[:0], np.nan
+        )
 
     return run

@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from eigendecode.study.evidence.intervals import estimate
+from eigendecode.design.design import Design
+from eigendecode.design.folds import with_drawn_folds
+from eigendecode.evidence.intervals import estimate
+from eigendecode.evidence.permutation import p_value, permutation_scores
+from eigendecode.scaling import z_scored
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
 
@@ -28,12 +32,42 @@ def test_intervals_cover_chance_only_once_widened_for_cross_validation():
     assert naive < 0.92 and widened >= 0.95
 
 
-@pytest.mark.parametrize("design", ["tasks", "patients"])
-def test_the_decoder_finds_nothing_where_there_is_nothing(design):
+@pytest.mark.parametrize("design", ["tasks", "patients", "confounds"])
+def test_the_default_finds_nothing_where_there_is_nothing(design):
     runs = pd.DataFrame([BENCHMARK["without_signal"](design, seed) for seed in range(5)])
-    assert runs["balanced accuracy interval covers chance"].sum() >= 4
+    assert runs["interval covers chance"].sum() >= 4
+    assert runs["p <= 0.05"].sum() <= 1
     assert not runs["any frequency informative"].any()
 
 
-def test_the_decoder_finds_what_was_planted_and_only_that():
-    assert list(BENCHMARK["with_signal"]("tasks", 0, 2.4).values()) == [True, 1, False, 1]
+def test_the_default_finds_what_was_planted_and_only_that():
+    assert list(BENCHMARK["with_signal"]("tasks", 0, 2.4).values()) == [True, True, 1, False]
+
+
+def p_value_of(maps, labels, subjects, groups=None):
+    design = with_drawn_folds(Design.of(labels, subjects, groups), 5, 0)
+    return p_value(permutation_scores(z_scored(np.asarray(maps)), design, 39, 0))
+
+
+@pytest.mark.parametrize("design", ["tasks", "unequal", "patients", "repeats", "families"])
+def test_permutations_raise_false_alarms_at_their_rate(design):
+    studies = (BENCHMARK["no_signal"](design, seed) for seed in range(60))
+    p = np.array(
+        [p_value_of(s["maps"], s["labels"], s["subjects"], s.get("groups")) for s in studies]
+    )
+    assert np.mean(p <= 0.05) <= 0.12 and 0.4 < p.mean() < 0.68
+
+
+def test_permutations_detect_dense_sparse_and_nonlinear_signals():
+    rng, labels = np.random.default_rng(0), np.arange(160) % 2
+    noise, signs = rng.normal(size=(160, 400)), rng.choice([-1, 1], (160, 1))
+    dense = noise + 0.15 * labels[:, None]
+    sparse = noise + 1.2 * np.outer(labels, np.arange(400) == 7)
+    opposed = noise[:, :16] + signs * rng.normal(size=(2, 16))[labels]  # both means are zero
+    assert [p_value_of(maps, labels, np.arange(160)) for maps in (dense, sparse, opposed)] == [
+        1 / 40
+    ] * 3
+
+
+def test_ties_count_against_the_result():
+    assert p_value(np.array([0.6, 0.6, 0.7, *[0.25] * 7])) == pytest.approx(3 / 10)

@@ -4,20 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eigendecode import SpectralDecoder
 from eigendecode.datasets.simulate import simulate
+from eigendecode.evidence.ablation import ablate
+from eigendecode.evidence.matching import match_frequencies, neighbor_cosines
+from eigendecode.evidence.stability import chance_iou, iou_table
+from eigendecode.evidence.tables import evidence_notes, evidence_tables
 from eigendecode.graph import BrainGraph
-from eigendecode.io.bundle import read_bundle, write_bundle
-from eigendecode.study.evidence.ablation import Ablation
-from eigendecode.study.evidence.matching import match_frequencies, neighbor_cosines
-from eigendecode.study.evidence.stability import chance_iou
-from eigendecode.study.evidence.tables import evidence_notes, evidence_tables
 
 DATA = simulate(n_subjects=30, n_regions=24, planted=[2, 5, 8, 11, 14, 17, 20, 23])
 KEPT = sorted([*DATA.planted, 1, 3])
 
 
 def informative(findings):
-    table = evidence_tables([findings])["frequencies"]
+    table = evidence_tables(findings)["frequencies"]
     return tuple(table.loc[table["informative"], "frequency"])
 
 
@@ -33,7 +33,7 @@ def test_a_frequency_that_only_cancels_noise_is_not_informative(cross_validate):
     noise = np.random.default_rng(0).normal(0, 3, (len(DATA.maps), 1))
     both = DATA.graph.eigenvectors[:, [1, 2]].sum(axis=1)
     maps = DATA.maps + pd.DataFrame(noise * both, columns=DATA.graph.regions)
-    table = evidence_tables([cross_validate(replace(DATA, maps=maps), KEPT)])["frequencies"]
+    table = evidence_tables(cross_validate(replace(DATA, maps=maps), KEPT))["frequencies"]
     assert table.loc[1, "loss_increase_low"] > 0
     assert not table.loc[1, "informative"]
 
@@ -46,7 +46,7 @@ def test_redundant_frequencies_are_both_informative(cross_validate):
 def test_folds_that_drop_a_frequency_count_as_no_effect(cross_validate):
     findings = cross_validate(DATA, lambda fold: KEPT if fold == 0 else [0, 1, *KEPT[2:]])
     always, once = (
-        evidence_tables([f])["frequencies"].loc[2] for f in (cross_validate(DATA, KEPT), findings)
+        evidence_tables(f)["frequencies"].loc[2] for f in (cross_validate(DATA, KEPT), findings)
     )
     assert once["kept"] == pytest.approx(0.2)
     assert 0 < once["margin_loss"] < always["margin_loss"] / 3
@@ -54,7 +54,7 @@ def test_folds_that_drop_a_frequency_count_as_no_effect(cross_validate):
 
 
 def test_each_class_relies_first_on_its_own_frequencies(cross_validate):
-    table = evidence_tables([cross_validate(DATA, KEPT)])["class_frequencies"]
+    table = evidence_tables(cross_validate(DATA, KEPT))["class_frequencies"]
     for label, own in DATA.planted_by_class.items():
         first = table[(table["label"] == label) & (table["rank"] <= len(own))]
         assert set(first["frequency"]) == set(own)
@@ -70,7 +70,7 @@ def test_class_patterns_show_activation_and_not_weights(cross_validate):
     maps[active] += shared + 4 * (data.labels == "class1")
     maps[quiet] += shared  # gets a large negative weight, though it never responds
     findings = cross_validate(replace(data, maps=maps.iloc[:, ::-1]), range(12))
-    pattern = evidence_tables([findings])["class_patterns"].set_index(["label", "region"])["value"]
+    pattern = evidence_tables(findings)["class_patterns"].set_index(["label", "region"])["value"]
     assert pattern["class1", active] > 0.9
     assert pattern["class1"].drop(active).abs().max() < 0.25
     assert pattern["class2", active] == pytest.approx(-pattern["class1", active], rel=1e-4)
@@ -84,7 +84,7 @@ def test_learned_frequencies_are_matched_by_pattern(cross_validate):
         learn=lambda fold: with_basis(DATA.graph, -DATA.graph.eigenvectors[:, orders[fold]]),
     )
     assert informative(findings) == DATA.planted
-    assert evidence_tables([findings])["stability"]["iou"].tolist() == [1]
+    assert evidence_tables(findings)["stability"]["iou"].tolist() == [1]
     assert evidence_notes(findings) == []
 
 
@@ -93,7 +93,7 @@ def test_patterns_without_a_match_are_said_and_credited_to_nothing(cross_validat
     mixed[:, [2, 5, 8]] = mixed[:, [2, 5, 8]] @ (np.eye(3) - 2 / 3)
     findings = cross_validate(DATA, KEPT, learn=lambda fold: with_basis(DATA.graph, mixed))
     assert informative(findings) == DATA.planted[3:]
-    assert evidence_tables([findings])["frequencies"].query("matched == 0").index.tolist() == [
+    assert evidence_tables(findings)["frequencies"].query("matched == 0").index.tolist() == [
         2,
         5,
         8,
@@ -117,11 +117,12 @@ def test_neighbor_cosine_is_the_worse_of_one_more_and_one_fewer():
 def test_stability_ignores_seeds_that_repeat_a_fold_and_stands_beside_shuffled(cross_validate):
     findings = cross_validate(DATA, lambda fold: [0, 1, 2 + fold], seeds=(0, 1, 2))
     findings = replace(findings, shuffled_fits=findings.fits.assign(frequencies="0 10 11"))
-    tables = evidence_tables([findings, replace(findings, name="other")])
+    tables = evidence_tables(findings)
+    other = replace(findings, dataset=replace(findings.dataset, name="other"))
     assert tables["stability"].loc[0, ["iou", "iou_shuffled"]].tolist() == [0.5, 1]
     frequencies = tables["frequencies"].loc[[0, 2, 10], ["kept", "kept_shuffled"]]
     assert frequencies.to_numpy().tolist() == [[1, 1], [0.2, 0], [0, 1]]
-    assert tables["iou"].set_index("labels")["iou"].to_dict() == pytest.approx(
+    assert iou_table([findings, other]).set_index("labels")["iou"].to_dict() == pytest.approx(
         {"true": 0.6, "shuffled": 1}
     )
 
@@ -130,17 +131,26 @@ def test_chance_iou_is_exact():
     assert chance_iou(2, 4) == pytest.approx((1 + 4 / 3 + 0) / 6)
 
 
-def test_an_ablation_survives_storage(cross_validate, tmp_path):
-    ablation = cross_validate(DATA, KEPT).outcomes[0].ablation
-    write_bundle(tmp_path / "a", ablation.to_bundle(), "test")
-    np.testing.assert_equal(
-        vars(Ablation.from_bundle(read_bundle(tmp_path / "a", "test"))), vars(ablation)
-    )
-
-
-def test_among_very_many_frequencies_the_likeliest_are_tested(cross_validate, monkeypatch):
-    monkeypatch.setattr("eigendecode.study.evidence.ablation._VALUES_PER_MAP", 24 * 10)
-    findings = cross_validate(DATA, range(24))
-    assert len(findings.outcomes[0].ablation.frequencies) == 10
-    assert informative(findings) == DATA.planted
-    assert "Too many frequencies" in evidence_notes(findings)[0]
+def test_the_closed_form_equals_replacing_each_coefficient_and_a_network_is_tried_on_fewer(
+    monkeypatch,
+):
+    options = {"n_frequencies": None, "epochs": 1, "width": 4, "compile": False}
+    labels = np.unique(DATA.labels, return_inverse=True)[1]
+    monkeypatch.setattr("eigendecode.evidence.ablation._NETWORK_VALUES_PER_MAP", 24 * 10)
+    for model, n_tried in (("linear", 24), ("mlp", 10)):
+        decoder = SpectralDecoder(DATA.graph, model=model, **options).fit(DATA.maps, labels)
+        x, classifier = decoder.coefficients(DATA.maps), decoder.classifier_
+        found = ablate(classifier, x[5:], labels[5:], x[:50], labels[:50])
+        assert len(found["frequencies"]) == n_tried and set(found["frequencies"]) >= set(
+            DATA.planted
+        )
+        neutral = pd.DataFrame(x[5:]).groupby(labels[5:]).mean().mean()
+        for column, frequency in enumerate(found["frequencies"]):
+            without = x[:50].copy()
+            without[:, frequency] = neutral[frequency]
+            drop = classifier.log_proba(x[:50]) - classifier.log_proba(without)
+            own = drop[np.arange(50), labels[:50]]
+            np.testing.assert_allclose(found["loss_increase"][:, column], own, atol=1e-5)
+            np.testing.assert_allclose(
+                found["margin_loss"][:, column], own - drop.mean(axis=1), atol=1e-5
+            )

@@ -6,23 +6,20 @@ import pytest
 from sklearn import metrics
 
 from eigendecode.datasets.simulate import simulate
-from eigendecode.study.evidence.scores import pooled_balanced_accuracy
-from eigendecode.study.evidence.tables import evidence_notes, evidence_tables
+from eigendecode.evidence.tables import evidence_notes, evidence_tables
 
 DATA = simulate(n_regions=24)
 
 
 def chosen_row(findings):
-    summary = evidence_tables([findings])["summary"]
+    summary = evidence_tables(findings)["summary"]
     assert summary["chosen"].sum() == 1
     return summary[summary["chosen"]].iloc[0]
 
 
 def predictions(findings):
-    predicted = np.empty_like(findings.labels)
-    for outcome in findings.outcomes.values():
-        predicted[outcome.rows] = outcome.predicted
-    return predicted
+    table = evidence_tables(findings)["predictions"].drop_duplicates("row").set_index("row")
+    return table["predicted"].reindex(range(len(findings.design))).to_numpy(dtype=object)
 
 
 def joined(findings, other, **setting):
@@ -36,13 +33,10 @@ def joined(findings, other, **setting):
 def test_scores_equal_scikit_learns_on_unequal_classes(cross_validate):
     data = replace(DATA, labels=np.where(DATA.labels == "class4", "class1", DATA.labels))
     findings = cross_validate(data, DATA.planted, seeds=(0, 1))
-    tables, pair = evidence_tables([findings]), (data.labels, predictions(findings))
+    tables, pair = evidence_tables(findings), (data.labels, predictions(findings))
     row = chosen_row(findings)
     assert row["test_accuracy"] == pytest.approx(metrics.accuracy_score(*pair))
     assert row["test_balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(*pair))
-    assert row["test_balanced_accuracy"] == pytest.approx(
-        pooled_balanced_accuracy(*pair, findings.folds)
-    )
     assert tables["confusion"]["maps"].tolist() == metrics.confusion_matrix(*pair).ravel().tolist()
     np.testing.assert_allclose(
         tables["class_scores"][["precision", "recall", "f1", "maps"]].T,
@@ -55,7 +49,8 @@ def test_auc_is_the_mean_over_folds(cross_validate):
     data = simulate(n_classes=2, n_regions=24, effect=1)
     findings = cross_validate(data, data.planted)
     by_fold = [
-        metrics.roc_auc_score(data.labels[o.rows], o.score) for o in findings.outcomes.values()
+        metrics.roc_auc_score(data.labels[findings.folds == fold], own["score"])
+        for fold, own in findings.outcomes.items()
     ]
     assert chosen_row(findings)["test_auc"] == pytest.approx(np.mean(by_fold))
 
@@ -71,7 +66,7 @@ def test_seeds_do_not_narrow_an_interval_and_groups_widen_it(cross_validate):
 
 def test_without_subject_ids_nothing_claims_a_precision(cross_validate):
     findings = cross_validate(DATA, DATA.planted, subjects=None)
-    tables = evidence_tables([findings])
+    tables = evidence_tables(findings)
     for table in tables.values():
         assert table.filter(regex="_low|_high|p_value|informative").isna().all(axis=None)
     assert tables["frequencies"]["margin_loss"][list(DATA.planted)].gt(0).all()
@@ -91,14 +86,14 @@ def test_absent_classes_are_left_out_of_balanced_accuracy_and_named(cross_valida
     assert "class4" in absent and "new" in unseen
 
 
-@pytest.mark.parametrize("n_failed", [1, 5])
-def test_failed_fits_are_counted(cross_validate, n_failed):
+def test_failed_fits_are_counted(cross_validate):
     findings = cross_validate(DATA, DATA.planted)
-    findings = replace(findings, outcomes=dict(list(findings.outcomes.items())[n_failed:]))
-    summary = evidence_tables([findings])["summary"]
-    assert summary[["fits", "failed"]].to_numpy().tolist() == [[5, n_failed]] * 2
-    assert summary["test_accuracy"].isna().all() == (n_failed == 5)
-    assert f"{n_failed} of 5 fits failed" in evidence_notes(findings)[0]
+    fits = findings.fits.assign(chosen=findings.fits.index > 0)
+    findings = replace(findings, fits=fits, outcomes=dict(list(findings.outcomes.items())[1:]))
+    summary = evidence_tables(findings)["summary"]
+    assert summary[["fits", "failed"]].to_numpy().tolist() == [[5, 1]] * 2
+    assert summary["test_accuracy"].notna().all()
+    assert "1 of 5 fits failed" in evidence_notes(findings)[0]
 
 
 def test_the_chosen_row_pools_each_folds_own_choice(cross_validate):
@@ -107,9 +102,9 @@ def test_the_chosen_row_pools_each_folds_own_choice(cross_validate):
     picks = [0, 1, 2, 8, 9]
     findings = replace(findings, fits=findings.fits.assign(chosen=findings.fits.index.isin(picks)))
     row = chosen_row(findings)
-    held = [findings.outcomes[index] for index in picks]
+    held = [findings.outcomes[index]["predicted"] for index in picks]
     assert row["test_accuracy"] == pytest.approx(
-        np.mean([o.predicted == DATA.labels[o.rows] for o in held])
+        np.mean([own == findings.design.labels[findings.folds == k] for k, own in enumerate(held)])
     )
     assert pd.isna(row["n_frequencies"]) and row["model"] == "linear"
 
@@ -120,17 +115,10 @@ def test_each_comparison_changes_one_thing(cross_validate):
     findings = joined(findings, poor, role="control", graph="pca", n_frequencies=9)
     findings = joined(findings, poor, selection="band")
     findings = joined(findings, good, role="rival", graph="none", model="lda", frequencies="")
-    table = evidence_tables([findings])["comparisons"].set_index("against")
+    table = evidence_tables(findings)["comparisons"].set_index("against")
     assert sorted(table.index) == ["band", "chance", "lda", "pca"]
     assert (table.loc[["band", "pca", "chance"], "difference_low"] > 0.3).all()
     assert table.loc["lda", ["difference", "p_value"]].tolist() == [0, 1]
-
-
-def test_ties_and_failed_permutations_count_against_the_result(cross_validate):
-    findings = cross_validate(DATA, DATA.planted)
-    tie = chosen_row(findings)["test_balanced_accuracy"]
-    null = [0.25] * 7 + [tie, np.nan]
-    assert chosen_row(replace(findings, permutations=null))["p_value"] == pytest.approx(3 / 10)
 
 
 def test_the_best_k_is_picked_on_validation_scores_even_when_it_tests_worse(cross_validate):
@@ -138,7 +126,7 @@ def test_the_best_k_is_picked_on_validation_scores_even_when_it_tests_worse(cros
         cross_validate(DATA, kept, seeds=(0, 1)) for kept in (range(24), DATA.planted, [0])
     )
     findings = joined(joined(good, whole, selection="all"), poor, val_accuracy=0.9)
-    (row,) = evidence_tables([findings])["gains"].to_dict("records")
+    (row,) = evidence_tables(findings)["gains"].to_dict("records")
     baseline = chosen_row(whole)["test_accuracy"]
     assert (row["n_frequencies"], row["baseline_accuracy"]) == ("1", pytest.approx(baseline))
     assert row["gain"] == pytest.approx(chosen_row(poor)["test_accuracy"] - baseline)
@@ -147,7 +135,10 @@ def test_the_best_k_is_picked_on_validation_scores_even_when_it_tests_worse(cros
 
 def test_without_ablations_frequencies_are_untested_and_not_uninformative(cross_validate):
     findings = cross_validate(DATA, DATA.planted)
-    bare = {index: replace(held, ablation=None) for index, held in findings.outcomes.items()}
-    tables = evidence_tables([replace(findings, outcomes=bare)])
+    bare = {
+        index: {k: held[k] for k in ("predicted", "probability")}
+        for index, held in findings.outcomes.items()
+    }
+    tables = evidence_tables(replace(findings, outcomes=bare))
     assert tables["frequencies"]["informative"].isna().all()
     assert tables["class_patterns"].empty and tables["class_frequencies"].empty

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from eigendecode.study.evidence.intervals import estimate, holm
-from eigendecode.study.evidence.scores import placements
+from eigendecode.evidence.intervals import estimate, holm
+from eigendecode.evidence.scores import placements
 
 VALUES = np.random.default_rng(0).normal(0.3, 1, 36)
 SUBJECTS = np.arange(12).repeat(3)

@@ -20,9 +20,9 @@ from eigendecode import SpectralDecoder
 from eigendecode.datasets.simulate import simulate
 from eigendecode.datasets.toy_brain import toy_labels, toy_regions
 from eigendecode.io.tables import write_tsv
+from eigendecode.settings import parse_study
 from eigendecode.study.prediction import predict_maps
 from eigendecode.study.runner import run_study
-from eigendecode.study.settings import parse_study
 
 DESIGN = {"n_classes": 3, "n_regions": 16, "maps_per_class": 2, "planted": (2, 7, 13)}
 TRAINING, NEW = simulate(n_subjects=9, **DESIGN), simulate(n_subjects=2, seed=1, **DESIGN)

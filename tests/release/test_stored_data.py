@@ -1,6 +1,7 @@
 """What any release stored opens whole, with the same predictions. Never remake stored/."""
 
 import json
+import re
 import shutil
 import tomllib
 from io import StringIO
@@ -16,15 +17,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from eigendecode import BrainGraph, SpectralDecoder
+from eigendecode import BrainGraph, Results, SpectralDecoder
 from eigendecode.io import bundle
-from eigendecode.study import settings as study_settings
-from eigendecode.study.results import Results
 
 EXPECTED = {
     path.parent: json.loads(path.read_text(encoding="utf-8"))
     for path in sorted(Path(__file__).parent.glob("stored/v*/expected.json"))
 }
+CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
 MODELS = [
     pytest.param(folder, name, id=f"{folder.name}-{name}")
     for folder, expected in EXPECTED.items()
@@ -42,11 +42,11 @@ def study_of(results):
     return tomllib.loads((results / "study.toml").read_text(encoding="utf-8"))
 
 
-def test_todays_formats_have_fixtures():
+def test_every_released_format_has_fixtures():
     models = {header_of(f / "results/model.safetensors")["format_version"] for f in EXPECTED}
     folders = {study_of(f / "results")["record"]["format_version"] for f in EXPECTED}
-    assert str(bundle.FORMAT_VERSION) in models
-    assert study_settings.FORMAT_VERSION in folders
+    released = re.findall(r"format version (\d+)", CHANGELOG.partition("\n## 0.1.0")[2])
+    assert released and set(released) <= models & set(map(str, folders))
 
 
 @pytest.mark.parametrize(("folder", "name"), MODELS)
@@ -100,13 +100,44 @@ def test_the_report_rebuilds_from_a_stored_folder_alone(folder, tmp_path, cli):
     assert len(list(results.glob("patterns/class-*.nii.gz"))) == 3
 
 
+@pytest.mark.parametrize(("folder", "name"), MODELS)
+def test_a_stored_model_saved_again_is_the_same_model(folder, name, tmp_path):
+    old = SpectralDecoder.load(folder / "models" / f"{name}.safetensors")
+    old.save(tmp_path / "again")
+    new, X = SpectralDecoder.load(tmp_path / "again"), pd.read_csv(folder / "maps.tsv", sep="\t")
+    assert_array_equal(new.predict_proba(X), old.predict_proba(X))
+    assert new.n_parameters_ == old.n_parameters_ > 0
+
+
+@each_version
+def test_a_stored_folder_answers_and_is_copied_whole(folder, tmp_path):
+    results = Results(Results(folder / "results").save(tmp_path / "copy"))
+    assert results.score == EXPECTED[folder]["results"]["score"] and results.model.attachments_
+    files = [
+        sorted(p.relative_to(own) for p in own.rglob("*.*"))
+        for own in (folder / "results", results.folder)
+    ]
+    assert files[0] == files[1]
+
+
+@each_version
+@pytest.mark.parametrize("name", ["frequencies", "fits"])
+def test_a_damaged_table_of_a_stored_folder_is_named(folder, name, tmp_path, cli):
+    path = shutil.copytree(folder / "results", tmp_path / "results") / f"{name}.tsv"
+    path.write_text(
+        "".join(path.read_text().splitlines(True)[:9])
+    ) if name != "fits" else path.unlink()
+    code, _, error = cli("report", path.parent)
+    assert code == 1 and path.name in error
+
+
 def test_newer_formats_are_refused_and_left_alone(tmp_path, cli):
     folder = max(EXPECTED)
     results = shutil.copytree(folder / "results", tmp_path / "results")
     model, study = results / "model.safetensors", study_of(results)
     newer = header_of(model) | {"format_version": str(bundle.FORMAT_VERSION + 1)}
     save_file(load_file(model), model, newer)
-    study["record"]["format_version"] = study_settings.FORMAT_VERSION + 1
+    study["record"]["format_version"] = bundle.FORMAT_VERSION + 1
     study["a_later_setting"] = True
     (results / "study.toml").write_text(tomli_w.dumps(study), encoding="utf-8")
 
@@ -127,9 +158,12 @@ def test_newer_formats_are_refused_and_left_alone(tmp_path, cli):
     assert contents() == before
 
 
-LABELS = st.sampled_from([st.text(max_size=6), st.integers(-(2**62), 2**62)]).flatmap(
-    lambda label: st.lists(label, min_size=2, max_size=4, unique=True)
-)
+LABELS = st.sampled_from(
+    [
+        st.text(max_size=6).map(lambda text: f"{text.encode().hex()}:{text}:"),
+        st.integers(-(2**62), 2**62),
+    ]
+).flatmap(lambda label: st.lists(label, min_size=2, max_size=4, unique=True))
 OPTIONS = st.fixed_dictionaries(
     {
         "model": st.sampled_from(["linear", "mlp", "resnet"]),

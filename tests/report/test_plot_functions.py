@@ -1,7 +1,10 @@
+from functools import partial
+
 import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from sklearn.base import clone
 
 from eigendecode import plotting
 from eigendecode.datasets.simulate import simulate
@@ -61,6 +64,21 @@ def test_a_fitted_decoder_draws_its_patterns_whatever_the_order_of_the_maps(fitt
     assert sum(part.get_data().values.sum() for part in energy) == pytest.approx(1)
     losses = plotting.plot_training(decoder, ax=axes()).lines[0].get_ydata()
     assert losses[-1] == decoder.history_["loss"].iloc[-1]
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_an_array_is_drawn_in_the_order_that_the_decoder_was_fitted_in(fitted):
+    _, data = fitted
+    maps = data.maps.iloc[:, np.random.default_rng(0).permutation(32)]
+    decoder = clone(fitted[0]).fit(maps, data.labels, data.subjects)
+    for plot in (
+        partial(plotting.plot_class_pattern, decoder, "class1"),
+        partial(plotting.plot_spectrum, decoder),
+    ):
+        named, bare = (
+            plot(own, ax=axes()).patches[0].get_data().values for own in (maps, maps.to_numpy())
+        )
+        np.testing.assert_allclose(bare, named)
 
 
 def test_what_cannot_be_drawn_is_refused_with_the_choices(make_results):

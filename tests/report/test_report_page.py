@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eigendecode import Results
 from eigendecode.datasets.simulate import simulate
 from eigendecode.io.tables import read_tsv, write_tsv
+from eigendecode.report import patterns, style
+from eigendecode.report.anatomy import Anatomy
 from eigendecode.report.build import build_report
 from eigendecode.report.charts import CHARTS
 from eigendecode.report.paper import write_paper_figures
-from eigendecode.study.results import Results
 
 LONG_NAMES = [f"Working memory: {n}-back with faces versus fixation" for n in range(24)]
 
@@ -97,13 +99,15 @@ def test_an_atlas_given_later_stays_and_stale_figures_go(make_results, atlas, tm
     moved = shutil.move(folder, tmp_path / "moved")
     (tmp_path / "atlas.nii.gz").unlink()
     (moved / "figures/mine.svg").write_text("mine")
-    (moved / "histories.tsv").unlink()
+    (moved / "figures/gone.svg").write_text("an earlier report's")
+    with (moved / "figures/.written").open("a") as listing:
+        listing.write("\nfigures/gone.svg")
     code = (
         "import sys, eigendecode.cli as c; c.main(sys.argv[1:]); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, "report", moved], check=True, capture_output=True)
     assert list(moved.glob("patterns/*.nii.gz")) and "--atlas" not in page_text(moved)
-    assert (moved / "figures/mine.svg").exists() and not (moved / "figures/training.svg").exists()
+    assert (moved / "figures/mine.svg").exists() and not (moved / "figures/gone.svg").exists()
 
 
 def test_a_real_study_shows_each_class_its_planted_frequency_first(tmp_path, cli, hostile_names):
@@ -132,10 +136,18 @@ def test_a_real_study_shows_each_class_its_planted_frequency_first(tmp_path, cli
         )
 
 
-def test_a_study_whose_decoders_all_failed_says_so(make_results):
-    folder = make_results(fails=lambda fit: fit["role"] == "decoder", atlas=False)
+def test_a_study_with_failed_fits_says_so(make_results):
+    folder = make_results(fails=lambda key: "/band/8/" in key, atlas=False)
     text = page_text(build_report(folder).parent)
-    assert "There is no result" in text and "The loss is <not> finite." in text
+    assert "Some fits failed" in text and "The loss is <not> finite." in text
+
+
+def test_no_label_of_a_pattern_runs_off_its_figure(atlas):
+    for size in (0.00012, 0.3, 120):
+        values = pd.Series(size * np.linspace(-1, 1, 32), atlas.names)
+        with style.report_style():
+            figure = patterns._figure(Anatomy(values.to_frame(), atlas), values, "Weight")
+            assert figure.get_tightbbox().x1 <= figure.get_figwidth()
 
 
 def test_a_folder_that_holds_no_results_is_refused(tmp_path, cli):

@@ -1,21 +1,22 @@
 import pytest
 
-from eigendecode.io.tables import write_tsv
+from eigendecode import Results
 from eigendecode.report import tables
 from eigendecode.report.answer import answer
-from eigendecode.report.dataset import Dataset
 from eigendecode.report.methods import write_methods
-from eigendecode.study.results import Results
+from eigendecode.report.view import View
 
 
 def opening(folder):
-    return " ".join(f"{found.claim} {found.detail}" for found in answer(Dataset(Results(folder))))
+    return " ".join(f"{found.claim} {found.detail}" for found in answer(View(Results(folder))))
 
 
 def edit(folder, name, where, **values):
-    table = Results(folder).table(name)
+    results = Results(folder)
+    tables = {file: results.table(file[:-4]) for file in results.record.files if ".tsv" in file}
+    table = tables[f"{name}.tsv"]
     table.loc[table.eval(where), list(values)] = list(values.values())
-    write_tsv(table, folder / f"{name}.tsv")
+    Results.of(results.settings, results.record, tables).write(folder)
 
 
 def test_the_opening_quotes_the_tables(report):
@@ -31,7 +32,7 @@ def test_the_opening_quotes_the_tables(report):
 
 
 def test_each_class_relies_first_on_its_planted_frequency(report):
-    rows = tables.planted(Dataset(Results(report)))
+    rows = tables.planted(View(Results(report)))
     assert len(rows) == 7 and all(row["Relies most on"] == row["Planted"] for row in rows)
 
 
@@ -58,18 +59,20 @@ def test_maps_without_signal_get_no_claim(make_results):
           "p_value_corrected": 0.1}, ["scores below the best standard classifier"]),
         ("stability", "n_frequencies == 3", {"iou": 0.6, "iou_shuffled": 0.57},
          ["hardly more stable"]),
+        ("summary", "chosen", {"p_value": 0.2}, ["do not decode clearly"]),
         ("summary", "chosen", {"test_balanced_accuracy_low": 0.3}, ["do not decode clearly"]),
     ],
 )  # fmt: skip
 def test_bad_news_is_said_plainly(make_results, table, where, values, expected):
     folder = make_results(effect=5, atlas=False)
+    edit(folder, "comparisons", "comparison == 'control'", p_value_corrected=0.01)
     assert not any(words in opening(folder) for words in expected)
     edit(folder, table, where, **values)
-    assert all(words in opening(folder) for words in expected)
+    assert all(words in opening(folder) for words in expected), opening(folder)
 
 
 def test_without_subjects_nothing_is_claimed_of_subjects_or_of_tests(make_results):
-    folder = make_results(names=("patient", "control"), subjects=False)
+    folder = make_results(names=("patient", "control"), subjects=False, permutations=0)
     text = opening(folder)
     assert "could not be tested" in text and "No frequency was tested" in text and "AUC" in text
     assert not any(words in text for words in ("unseen subjects", "95%", "beats", "loses"))
@@ -87,11 +90,16 @@ def test_keeping_every_frequency_does_not_count_as_finding_the_planted(make_resu
 
 
 def test_the_methods_hold_only_what_was_done(report, make_results):
-    full = write_methods(Dataset(Results(report)))
+    full = write_methods(View(Results(report)))
     bare = make_results(
-        keep=(3,), selections=("band",), graphs=("learned",), controls=False, subjects=False
+        keep=(3,),
+        selections=("band",),
+        graphs=("learned",),
+        controls=False,
+        subjects=False,
+        permutations=0,
     )
-    bare = write_methods(Dataset(Results(bare)))
+    bare = write_methods(View(Results(bare)))
     for words in (
         "K = 3 or 7",
         "pruning",

@@ -34,6 +34,7 @@ class Lab:
         study = BARE | {
             "out": out,
             "epochs": 3,
+            "permutations": 0,
             "grids": {"models": "linear", "select": "prune", "keep": 3},
             "execution": {"jobs": 1, "device": "cpu", "compile": False},
             "datasets": {"sim": {key: value for key, value in data.items() if value is not None}},
@@ -79,14 +80,15 @@ def shared_lab(tmp_path_factory):
 
 @pytest.fixture
 def trained(monkeypatch):
-    """The decoders of every call to the training loop in this process, a list per call."""
-    from eigendecode.study import fitting
+    """The fits of every job in this process, a list per job."""
+    from eigendecode.analysis.work import Work
 
-    calls, fit_together = [], fitting.fit_together
+    calls = []
+    for name in ("solve", "train"):
 
-    def spy(decoders, samples, **options):
-        calls.append(decoders)
-        fit_together(decoders, samples, **options)
+        def spy(self, fits, *others, real=getattr(Work, name)):  # noqa: B008
+            calls.append(fits)
+            return real(self, fits, *others)
 
-    monkeypatch.setattr(fitting, "fit_together", spy)
+        monkeypatch.setattr(Work, name, spy)
     return calls

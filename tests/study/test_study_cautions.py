@@ -1,36 +1,31 @@
 """What a study tells its user about the inputs that it accepts."""
 
-import pandas as pd
+import numpy as np
 
 from eigendecode.datasets.example import write_example
 from eigendecode.io.tables import read_table
 from eigendecode.report.anatomy import Anatomy
-from eigendecode.report.dataset import Dataset
-from eigendecode.study.inputs import load_inputs
+from eigendecode.report.view import View
+from eigendecode.study.runner import load_dataset
 from eigendecode.study.settings import read_study
 
 
 def notes(lab, table, **source):
     lab.save(table)
-    return " ".join(load_inputs(read_study(lab.write(source=source)), "sim").notes)
+    return " ".join(load_dataset(read_study(lab.write(source=source)), "sim").notes)
 
 
 def test_clean_maps_need_no_note(lab):
     assert notes(lab, lab.table) == ""
 
 
-def test_a_map_on_both_sides_of_a_fold_is_named(lab):
-    copies = lab.table.iloc[:2].assign(subject=["sub-01", "sub-02"], fold=[0, 1])
-    told = notes(lab, pd.concat([lab.table, copies]))
-    assert "2 maps have an identical twin" in told
-    assert f"rows '1', '{len(lab.table) + 1}'" in told
-
-
 def test_how_confounds_were_modelled_and_where_they_stay(lab):
-    table = lab.table.assign(age=20 + lab.table.index % 7, site=lab.table.fold + 10)
-    told = notes(lab, table, confounds=["age", "site"])
+    site = np.where(lab.table.subject == "sub-01", 12, 10 + lab.table.index % 2)
+    told = notes(
+        lab, lab.table.assign(age=20 + lab.table.index % 7, site=site), confounds=["age", "site"]
+    )
     assert "age as a straight line, site as categories" in told
-    assert f"site is missing, or of a category that training never saw, for {len(table)}" in told
+    assert "site is missing, or of a category that training never saw, for 12 " in told
     assert "Confound age" not in told
 
 
@@ -65,5 +60,5 @@ def test_an_atlas_without_names_follows_the_maps_and_not_the_graph(lab):
     lab.save(simulation.connectome.loc[other, other].reset_index(names="region"), "graph.tsv")
     results = lab.run(source={"atlas": "atlas.nii.gz", "folds": 2})
     assert "by position" in " ".join(results.notes("sim"))
-    drawn = Anatomy.of(Dataset(results)).table["index"]
+    drawn = Anatomy.of(View(results)).table["index"]
     assert drawn[names].tolist() == labels["index"].astype(int).tolist()

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from eigendecode import SpectralDecoder
+from eigendecode import Results, SpectralDecoder
 from eigendecode.cli import main
 from eigendecode.datasets.example import write_example
 from eigendecode.io.tables import read_tsv
-from eigendecode.study.results import Results
 
 NAMES = {"class1": "=1+1", "class2": "NA", "class3": "[red]<b>W&M</b>"}
 
@@ -100,6 +99,16 @@ def test_predict_in_chunks_equals_predict_at_once(decoded, shared_lab, cli, monk
     assert len(sizes) > 1
 
 
+def test_predict_refuses_other_units_unless_asked_to_rescale(decoded, shared_lab, cli):
+    table, regions = shared_lab.table.copy(), list(shared_lab.simulation.maps)
+    table[regions] /= 10
+    model, scaled = decoded.folder, shared_lab.save(table, "scaled.tsv")
+    code, shown, told = cli("predict", model, scaled)
+    assert (code, shown) == (1, "") and "--rescale" in told
+    expected = cli("predict", model, shared_lab.folder / "maps.tsv")[1]
+    assert cli("predict", model, scaled, "--rescale")[1] == expected
+
+
 def test_a_cut_off_model_is_refused(decoded, shared_lab, cli, tmp_path):
     cut = tmp_path / "cut.safetensors"
     cut.write_bytes((decoded.folder / "model.safetensors").read_bytes()[:-100])
@@ -110,7 +119,7 @@ def test_a_cut_off_model_is_refused(decoded, shared_lab, cli, tmp_path):
 
 def test_reading_results_does_not_import_torch(decoded):
     script = (
-        "import sys; from eigendecode.study.results import Results; "
+        "import sys; from eigendecode import Results; "
         "Results(sys.argv[1]).graph('maps', 'graph'); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, decoded.folder]).returncode == 0
@@ -145,7 +154,6 @@ def test_a_model_takes_images_through_its_atlas_and_removes_its_confounds(lab, c
 
 def test_the_demo_says_it_is_simulated_and_finds_what_was_planted(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("eigendecode.report.build.build_report", lambda folder, **_: "page")
-    monkeypatch.setattr("eigendecode.study.plan.frequency_grid", lambda n_regions: [4])
     code, shown, _ = cli("demo", "--out", tmp_path / "demo")
     assert code == 0
     assert "simulated" in shown

@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eigendecode.analysis.jobs import Job, fitting_jobs
+from eigendecode.analysis.plan import Fit, expand
+from eigendecode.analysis.search import search_sizes
+from eigendecode.analysis.work import Work
+from eigendecode.analysis.workers import deal
 from eigendecode.datasets.example import write_example
+from eigendecode.decoder import fitting
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.tables import write_tsv
-from eigendecode.study.fitting import Context
-from eigendecode.study.inputs import load_inputs
+from eigendecode.recipes import Setting
+from eigendecode.settings import Search, parse_study
 from eigendecode.study.paper import paper_study
-from eigendecode.study.plan import Fit, expand
-from eigendecode.study.search import search_sizes
-from eigendecode.study.settings import Search, parse_study, read_study
-from eigendecode.study.sizing import Sizing
-from eigendecode.study.store import stacked
-from eigendecode.study.tasks import Task, deal
+from eigendecode.study.runner import load_dataset
+from eigendecode.study.settings import read_study
 from eigendecode.training.backend import Backend
 
 SWAPPED = {"toy": "graph.tsv", "wrong": {"connectome": "graph.tsv", "swap_hemispheres": True}}
@@ -28,14 +30,20 @@ SWAPPED = {"toy": "graph.tsv", "wrong": {"connectome": "graph.tsv", "swap_hemisp
 def test_the_search_climbs_to_the_best_validation_score():
     def train(plan):
         def score(fit):
-            return 1 - 0.01 * abs(fit.depth - 2) - 0.01 * abs(np.log2(fit.width) - 5 - fit.fold)
+            return (
+                1
+                - 0.01 * abs(fit.setting.depth - 2)
+                - 0.01 * abs(np.log2(fit.setting.width) - 5 - fit.fold)
+            )
 
         assert {fit.role for fit in plan.fits} == {"search"}
         return {
-            fit: Bundle(meta={"val_accuracy": score(fit), "parameters": 1}) for fit in plan.fits
+            fit.key: Bundle(meta={"val_accuracy": score(fit), "parameters": 1}) for fit in plan.fits
         }
 
-    starts = [Fit("d", "g", "search", "mlp", "all", 16, 0, 5, 256, fold=fold) for fold in (0, 1)]
+    starts = [
+        Fit("d", "g", "search", Setting("mlp", "all", 16, 0, 5, 256), fold=fold) for fold in (0, 1)
+    ]
     sizes, table = search_sizes(Search(), starts, train)
     assert sizes == {("d", "g", "mlp", 0): (2, 32), ("d", "g", "mlp", 1): (2, 64)}
     assert table[table.best].width.tolist() == [32, 64]
@@ -81,15 +89,25 @@ def test_each_data_set_gets_its_own_model(lab):
 
 def test_on_a_gpu_all_folds_and_seeds_of_a_setting_are_one_stack(lab):
     study = read_study(lab.write(runs=20, grids={"models": "resnet", "select": "prune", "keep": 3}))
-    dataset = load_inputs(study, "sim").dataset
+    dataset = load_dataset(study, "sim")
     gpu = Backend(device="cuda", precision="float32", compile=False, threads=1, memory=2**36)
-    sizing = Sizing(Context(lab.folder, dataset, "paper", None), gpu)
     fits = expand(study, {"sim": dataset}, {}).fits
-    assert [len(stack) for stack in stacked(fits, sizing.stack_size)] == [60]
+    jobs = fitting_jobs(Work(study, dataset, {}), fits, set(), lambda: gpu)
+    assert [len(job.keys) for job in jobs] == [60]
+
+
+def test_a_default_study_prunes_once_for_each_fold_basis_and_labels(lab, monkeypatch):
+    seen, real = [], fitting.pruning_path
+    monkeypatch.setattr(
+        fitting, "pruning_path", lambda own: seen.append(own.covariance.tobytes()) or real(own)
+    )
+    fits = lab.run(grids={}, controls=True, stability=True, final_model=True).table("fits")
+    assert len(fits) == 42
+    assert len(seen) == len(set(seen)) == (3 + 1) * 6 + 3 * (2 + 1) * 2
 
 
 def test_batches_for_gpus_and_slurm_are_even_and_lose_no_task():
-    tasks = [Task(None, None, None, None, seconds, 0) for seconds in (9, 5, 4, 4, 3, 2)]
+    tasks = [Job([], None, seconds, 0, 1) for seconds in (9, 5, 4, 4, 3, 2)]
     batches = deal(tasks, 3)
     assert sorted(sum(task.seconds for task in batch) for batch in batches) == [8, 9, 10]
     assert sorted(map(id, tasks)) == sorted(id(task) for batch in batches for task in batch)
@@ -100,12 +118,15 @@ def test_an_unnamed_connectome_joins_by_position_or_by_the_regions_file(lab):
     np.savetxt(lab.folder / "plain.txt", connectome)
     np.savetxt(lab.folder / "backwards.txt", connectome.iloc[::-1, ::-1])
     (lab.folder / "names.txt").write_text("\n".join(regions[::-1]))
-    named = load_inputs(read_study(lab.write()), "sim").graphs["toy"]
+    named = load_dataset(read_study(lab.write()), "sim").graphs["toy"]
     for source, note in [
         ({"graphs": {"toy": "plain.txt"}}, "joined by position"),
-        ({"graphs": {"toy": "backwards.txt"}, "regions": "names.txt"}, "from the regions file"),
+        (
+            {"graphs": {"toy": "backwards.txt"}, "regions": "names.txt"},
+            "and the regions file were joined",
+        ),
     ]:
-        inputs = load_inputs(read_study(lab.write(source=source)), "sim")
+        inputs = load_dataset(read_study(lab.write(source=source)), "sim")
         graph = inputs.graphs["toy"]
         links = pd.DataFrame(graph.adjacency, graph.regions, graph.regions)
         np.testing.assert_array_equal(links.loc[regions, regions], named.adjacency)
@@ -120,12 +141,10 @@ def test_an_unnamed_atlas_joins_a_named_graph_unless_the_hemispheres_are_swapped
     write_tsv(connectome.loc[names, names].reset_index(), folder / "right-first.tsv")
     source = {"maps": "example/first_level", "label": "contrast", "subject": "sub", "folds": 2}
     source |= {"atlas": "example/atlas.nii.gz", "graphs": {"toy": "example/graph.tsv"}}
-    assert load_inputs(read_study(lab.write(source=source)), "sim").dataset.regions == list(
-        connectome
-    )
+    assert load_dataset(read_study(lab.write(source=source)), "sim").regions == list(connectome)
     source["graphs"] = {"toy": "example/right-first.tsv"}
     with pytest.raises(InputError, match="swapped"):
-        load_inputs(read_study(lab.write(source=source)), "sim")
+        load_dataset(read_study(lab.write(source=source)), "sim")
 
 
 def test_maps_without_a_label_are_left_out_and_rows_keep_their_numbers(lab):

@@ -1,5 +1,9 @@
 """Bad input gets a short message, before anything is trained or written."""
 
+import shutil
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from eigendecode.io.tables import write_tsv
@@ -62,11 +66,34 @@ def test_given_folds_may_not_split_a_subject(lab, refused, subject):
     refused(lab.decode(subject=subject), "split subjects", "sub-01")
 
 
-@pytest.mark.parametrize("respelt", ["01", "SUB-01"])
+@pytest.mark.parametrize("respelt", ["01", "SUB-01", "1.0", "0001", "sub-01_ses-2", "sub-01_b"])
 def test_one_person_under_two_spellings(lab, refused, respelt):
     subjects = lab.table.subject.mask(lab.table.index < 6, respelt)
     lab.save(lab.table.assign(subject=subjects))
-    refused(lab.decode(folds=3), f"'{respelt}', 'sub-01'", "one id")
+    refused(lab.decode(folds=3), f"'{respelt}'", "'sub-01'", "one id")
+
+
+@pytest.mark.parametrize("name", ["ID", "participant_code", "eid", "who"])
+def test_any_column_of_people_guards_a_given_split(lab, refused, name):
+    people = pd.factorize(lab.table.subject)[0]
+    table = lab.table.drop(columns=["subject", "fold"]).assign(
+        **{name: np.char.add("x", people.astype(str))}
+    )
+    lab.save(table.assign(split=np.where(table.index % 4, "train", "test")))
+    refused(
+        lab.decode(subject=None, folds=None, split="split"), "split subjects", f"--subject {name}"
+    )
+
+
+def test_a_site_cannot_be_both_held_out_and_removed(lab, refused):
+    lab.save(lab.table.assign(site=lab.table.fold))
+    refused(lab.decode(group="site", confounds="site"), "Confound site", "not both")
+
+
+def test_a_map_on_both_sides_of_a_fold_is_named(lab, refused):
+    copy = lab.table.iloc[[1]].assign(subject="sub-02", fold=1)
+    lab.save(pd.concat([lab.table, copy]))
+    refused(lab.decode(), f"rows 1 and {len(lab.table)}")
 
 
 def test_a_map_without_a_subject(lab, refused):
@@ -80,7 +107,7 @@ def test_a_map_without_a_subject(lab, refused):
         ({"permutaions": 5}, ["unknown key 'permutaions'", "Did you mean 'permutations'"]),
         ({"grids": {"modles": "mlp"}}, ["grids", "Did you mean 'models'"]),
         ({"grids": {"graphs": "tyo"}}, ["Did you mean 'toy'"]),
-        ({"grids": {"select": "band", "keep": 8, "offsets": 9}}, ["needs 17 frequencies"]),
+        ({"grids": {"select": "band", "keep": 8, "offsets": 9}}, ["from offset 9", "from 1 to 7"]),
         ({"grids": {"models": "resnet", "width": 10**6}}, ["memory"]),
         ({"recipe": "papper"}, ["Did you mean 'paper'"]),
         ({"source": {"graphs": {"pca": "graph.tsv"}}}, ["reserved"]),
@@ -105,6 +132,16 @@ def test_a_folder_of_other_files_is_left_alone(lab, cli):
         assert code == 1
         assert "already holds other files" in message
     assert [path.read_text() for path in (lab.folder / "out").iterdir()] == ["mine"]
+
+
+def test_a_copied_study_file_does_not_make_a_folder_ours(lab, cli):
+    shutil.copy(
+        lab.run("first").folder / "study.toml", (mine := lab.folder / "mine").mkdir() or mine
+    )
+    (mine / "subject_scores.tsv").write_text("mine")
+    code, _, message = cli("run", mine / "study.toml")
+    assert code == 1 and "such as subject_scores.tsv" in message
+    assert (mine / "subject_scores.tsv").read_text() == "mine"
 
 
 def test_a_dry_run_counts_and_writes_nothing(lab, cli, trained):

@@ -9,16 +9,18 @@ import time
 import pandas as pd
 import psutil
 import pytest
+from filelock import FileLock
 
+from eigendecode import Results
+from eigendecode.analysis import work
+from eigendecode.decoder import fitting
 from eigendecode.errors import InputError, TrainingError
-from eigendecode.study import fitting
-from eigendecode.study.dataset import derive_seed
-from eigendecode.study.folder import locked
-from eigendecode.study.results import Results
+from eigendecode.study import tasks
 from eigendecode.study.runner import run_study
 from eigendecode.study.settings import overridden, read_study
 
 GRID = {"models": "linear", "select": "prune", "keep": [2, 3, 4]}
+NETWORKS = GRID | {"models": "mlp", "width": 4}
 
 
 def contents(folder):
@@ -54,7 +56,7 @@ def test_other_inputs_or_settings_leave_the_folder_as_it_was(lab):
         ({"seed": 1}, "differs in seed"),
         ({"recipe": "paper"}, "differs in recipe"),
         ({"neighbors": 5}, "differs in neighbors"),
-        ({"execution": {"precision": "float64"}}, "differs in precision"),
+        ({"execution": {"threads": 2}}, "differs in threads"),
         ({"source": {"maps": "other.tsv"}}, "differs in sim: maps"),
         ({"source": {"folds": 4}}, "differs in sim: folds"),
         ({"grids": GRID | {"keep": 5}}, "would be lost"),
@@ -73,20 +75,21 @@ def test_an_edit_of_the_recorded_study_cannot_mix_results(lab):
 
 def test_a_newer_folder_is_refused(lab):
     path = lab.run().folder / "study.toml"
-    path.write_text(path.read_text().replace("format_version = 1", "format_version = 2\nnew = 1"))
+    path.write_text(path.read_text().replace("format_version = 2", "format_version = 3\nnew = 1"))
     for action in (lambda: Results(path.parent), lab.run):
-        with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+        with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
             action()
 
 
 def test_a_second_process_is_turned_away(lab):
-    with locked(lab.folder / "out"), pytest.raises(InputError, match="Another process"):
+    (lab.folder / "out").mkdir()
+    with FileLock(lab.folder / "out" / ".lock"), pytest.raises(InputError, match="Another process"):
         lab.run()
 
 
 @pytest.mark.parametrize("cut", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
 def test_a_cut_run_goes_on_to_the_uncut_result(lab, trained, monkeypatch, cut):
-    uncut, write = lab.fits(lab.run("uncut", grids=GRID)), fitting.write_bundle
+    uncut, write = lab.fits(lab.run("uncut", grids=GRID)), tasks.write_bundle
     trained.clear()
 
     def write_until_cut(*arguments):
@@ -94,7 +97,7 @@ def test_a_cut_run_goes_on_to_the_uncut_result(lab, trained, monkeypatch, cut):
             raise cut
         write(*arguments)
 
-    monkeypatch.setattr(fitting, "write_bundle", write_until_cut)
+    monkeypatch.setattr(tasks, "write_bundle", write_until_cut)
     with pytest.raises(type(cut), match="same command" if isinstance(cut, OSError) else None):
         lab.run(grids=GRID)
     with pytest.raises(InputError, match="not finished"):
@@ -108,7 +111,7 @@ def test_an_extension_can_be_given_up(lab, monkeypatch):
         raise KeyboardInterrupt
 
     finished = lab.fits(lab.run())
-    monkeypatch.setattr(fitting, "write_bundle", interrupt)
+    monkeypatch.setattr(tasks, "write_bundle", interrupt)
     with pytest.raises(KeyboardInterrupt):
         lab.run(runs=100)
     with pytest.raises(InputError, match="would be lost"):
@@ -116,32 +119,57 @@ def test_an_extension_can_be_given_up(lab, monkeypatch):
     pd.testing.assert_frame_equal(finished, lab.fits(lab.run()))
 
 
-def test_a_damaged_stack_is_trained_again(lab):
-    results = lab.run()
-    first = lab.fits(results)
-    (stack,) = (results.folder / "fits").glob("*.safetensors")
-    stack.write_bytes(stack.read_bytes()[:-9])
-    pd.testing.assert_frame_equal(first, lab.fits(lab.run()))
+def test_whatever_is_damaged_is_named_and_then_redone(lab, cli):
+    results = lab.run(ablation=True, permutations=9)
+    tables = {name: results.table(name) for name in ("frequencies", "summary")}
+    path = results.folder / "frequencies.tsv"
+    path.write_text("".join(path.read_text().splitlines(True)[:2]))
+    assert "frequencies.tsv is cut off" in cli("report", results.folder)[2]
+    (results.folder / "fits.tsv").unlink()
+    assert "fits.tsv is missing" in cli("report", results.folder)[2]
+    for stored in results.folder.rglob("*.safetensors"):
+        stored.write_bytes(stored.read_bytes()[:-9])
+    again = Results(lab.run(ablation=True, permutations=9).folder)
+    for name, table in tables.items():
+        pd.testing.assert_frame_equal(table, again.table(name))
+
+
+def test_a_study_keeps_its_precision_but_measures_free_memory_anew(lab, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("eigendecode.training.backend.free_memory", lambda: 10**6)
+        assert "memory" not in lab.run(grids=NETWORKS).record.backend
+        with pytest.raises(InputError, match="is free"):
+            lab.run(grids=[NETWORKS, NETWORKS | {"width": 256}])
+    assert len(lab.run(grids=[NETWORKS, NETWORKS | {"width": 256}]).table("fits")) == 18
+    with pytest.raises(InputError, match="differs in precision"):
+        lab.run(grids=NETWORKS, execution={"precision": "float64"})
+
+
+@pytest.mark.parametrize("grid", [GRID, NETWORKS])
+def test_a_bug_is_not_taken_for_a_failed_fit(lab, monkeypatch, grid):
+    monkeypatch.delattr(fitting, "pruning_path")
+    with pytest.raises(NameError):
+        lab.run(grids=grid)
 
 
 def test_a_failing_fit_is_shown_and_loses_no_other(lab, monkeypatch, caplog):
-    fit_together = fitting.fit_together
+    train = work.train
 
-    def fail_once(decoders, samples, **options):
-        if any((d.random_state, d.n_frequencies) == (derive_seed(0, 1), 3) for d in decoders):
+    def fail_once(problems, setting, *others):
+        if setting.n_frequencies == 3 and work.derive_seed(0, 1) in [own.seed for own in problems]:
             raise TrainingError("The loss is not finite.")
-        fit_together(decoders, samples, **options)
+        return train(problems, setting, *others)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "fit_together", fail_once)
-        results = lab.run(grids=GRID)
+        patch.setattr(work, "train", fail_once)
+        results = lab.run(grids=NETWORKS)
     fits = results.table("fits")
     failed = fits[fits.error != ""]
     assert failed[["fold", "n_frequencies", "chosen"]].to_numpy().tolist() == [[1, 3, False]]
     assert fits.test_accuracy.isna().tolist() == (fits.error != "").tolist()
     assert results.table("summary").query("role == 'decoder'").failed.tolist() == [0, 1, 0]
     assert "1 of 9 fits failed" in caplog.text
-    assert (lab.run(grids=GRID).table("fits").error == "").all()
+    assert (lab.run(grids=NETWORKS).table("fits").error == "").all()
 
 
 def test_killed_workers_and_one_process_give_the_same_result(lab):

@@ -7,8 +7,8 @@ import time
 import pandas as pd
 import pytest
 
+from eigendecode import Results
 from eigendecode.errors import InputError
-from eigendecode.study.results import Results
 
 pytestmark = pytest.mark.slurm
 STUDY = {

@@ -80,7 +80,7 @@ def test_maps_join_by_name():
     np.testing.assert_array_equal(graph.align(other.iloc[0]), maps.iloc[0])
     with pytest.raises(InputError, match="Missing from the maps: 'L_area0'"):
         graph.gft(maps.iloc[:, 1:])
-    with pytest.raises(InputError, match=r"23 values.*24 regions"):
+    with pytest.raises(InputError, match=r"23 regions in the maps and 24"):
         graph.gft(np.ones((2, 23)))
 
 

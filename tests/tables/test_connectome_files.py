@@ -65,7 +65,7 @@ def test_a_connectome_keeps_its_names_however_it_is_saved(tmp_path, name):
 def test_a_connectome_without_names_takes_them_from_a_list(tmp_path, name):
     WITHOUT_NAMES[name](tmp_path / name)
     (tmp_path / "names.txt").write_text("\n".join(NAMES))
-    assert not BrainGraph.from_connectome(tmp_path / name, k=2).joins_by_name(FRAME)
+    assert not BrainGraph.from_connectome(tmp_path / name, k=2).join(FRAME).by_name
     graph = BrainGraph.from_connectome(tmp_path / name, k=2, regions=tmp_path / "names.txt")
     assert graph.regions == NAMES
     np.testing.assert_allclose(graph.connectome, WEIGHTS)

@@ -11,10 +11,10 @@ from torch.testing import assert_close
 
 from eigendecode import nn
 from eigendecode.nn.layers import Dropout, drop
+from eigendecode.recipes import Phase
 from eigendecode.training.backend import choose_backend
 from eigendecode.training.batches import Batches, Problem, mixup
 from eigendecode.training.loop import train_phase
-from eigendecode.training.recipes import Phase
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 EXACT = {"rtol": 1e-9, "atol": 1e-11}

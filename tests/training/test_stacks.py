@@ -9,28 +9,38 @@ from torch.testing import assert_close
 
 from eigendecode import InputError, SpectralDecoder
 from eigendecode.datasets.simulate import simulate
-from eigendecode.decoder import Sample, fit_together
+from eigendecode.decoder.fitting import train
 from eigendecode.errors import TrainingError
+from eigendecode.machine import free_memory
 from eigendecode.nn import SpectralMLP, stack_models
+from eigendecode.recipes import PAPER, RECIPES, Phase, Setting
 from eigendecode.training import checkpoint, cost
-from eigendecode.training.backend import choose_backend, free_memory
+from eigendecode.training.backend import choose_backend
 from eigendecode.training.batches import Problem
 from eigendecode.training.loop import train_phase
-from eigendecode.training.recipes import PAPER, Phase, Setting
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 DATA = simulate(n_subjects=20, n_regions=24)
 SMALL = {"n_frequencies": 6, "depth": 2, "width": 8}
 
 
-def sample(n_maps):
-    return Sample(DATA.maps[:n_maps], DATA.labels[:n_maps], DATA.subjects[:n_maps])
-
-
 def fitted(sizes, seeds, extra=None, **options):
+    """A decoder for each size and seed, trained as one stack."""
     decoders = [SpectralDecoder(DATA.graph, random_state=s, **SMALL | options) for s in seeds]
-    fit_together(decoders, [sample(size) for size in sizes], **extra or {})
-    return decoders
+    problems, settings = zip(
+        *(
+            decoder._problem(DATA.maps[:size], DATA.labels[:size], DATA.subjects[:size], None)
+            for decoder, size in zip(decoders, sizes, strict=True)
+        ),
+        strict=True,
+    )
+    first, (setting,) = decoders[0], settings[0]
+    backend = choose_backend(first.device, first.precision, first.compile)
+    trained = train(problems, setting, RECIPES[first.recipe], first.epochs, backend, **extra or {})
+    return [
+        decoder.adopt(problem, list(DATA.maps), setting, classifier)
+        for decoder, problem, classifier in zip(decoders, problems, trained, strict=True)
+    ]
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -56,7 +66,7 @@ def test_a_fit_in_a_stack_matches_the_same_fit_alone(model, recipe, compile, dev
         assert alone.frequencies_.tolist() == together.frequencies_.tolist()
         np.testing.assert_allclose(alone.history_.loss, together.history_.loss, rtol=1e-8)
         networks = alone.classifier_.network, together.classifier_.network
-        assert_close(*(network.state_dict() for network in networks), rtol=1e-6, atol=1e-8)
+        assert_close(*(network.arrays for network in networks), rtol=1e-6, atol=1e-8)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -79,14 +89,14 @@ def test_a_resumed_fit_equals_an_uncut_one(stop_at, device, tmp_path, monkeypatc
     monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 0)
     options = {"model": "resnet", "recipe": "paper", "epochs": 4, "device": device}
 
-    def stop(done, total):
-        if done / total > stop_at:
+    def stop(share):
+        if share > stop_at:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fitted([160], [0], {"checkpoint": tmp_path, "on_progress": stop}, **options)
+        fitted([160], [0], {"checkpoints": tmp_path, "on_progress": stop}, **options)
     shares = []
-    extra = {"checkpoint": tmp_path, "on_progress": lambda done, total: shares.append(done / total)}
+    extra = {"checkpoints": tmp_path, "on_progress": shares.append}
     (resumed,), (uncut,) = fitted([160], [0], extra, **options), fitted([160], [0], **options)
     assert shares[0] > stop_at
     assert resumed.history_.loss.tolist() == uncut.history_.loss.tolist()
@@ -114,7 +124,7 @@ def test_a_model_too_big_for_the_machine_is_refused():
 
 def test_a_stack_shrinks_to_the_free_memory():
     gpu = replace(choose_backend("cpu"), device="cuda")
-    each = cost.estimate(Setting("mlp", "all", 64), "paper", 1000, 64, 4, gpu)
+    each = cost.estimate(Setting("mlp", "all", 64), PAPER.networks[0]["mlp"], 1000, 64, 4, gpu)
     assert cost.stack_size(each, 32, replace(gpu, memory=100 * each.bytes)) == 32
     assert cost.stack_size(each, 32, replace(gpu, memory=9 * each.bytes)) == 4
 

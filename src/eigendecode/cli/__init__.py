@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 from eigendecode import __version__
 from eigendecode.cli.console import show_error, showing_messages
 from eigendecode.errors import InputError, TrainingError
+from eigendecode.machine import keep_freed_memory
 
 COMMANDS = {
     "demo": "Decode simulated subjects, offline, and show what pruning finds.",
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours: skip needless collections at import and exit
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        keep_freed_memory()
     try:
         with showing_messages():
             app(arguments)

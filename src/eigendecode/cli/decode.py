@@ -21,12 +21,13 @@ def decode(
     where: list[str] | None = None,
     group: str | None = None,
     confounds: list[str] | None = None,
-    model: list[Literal["auto", "linear", "mlp", "resnet"]] | None = None,
+    zeros: Literal["auto", "missing", "real"] = "auto",
+    model: list[Literal["auto", "linear", "mixture", "mlp", "resnet"]] | None = None,
     keep: list[str] | None = None,
     select: list[Literal["prune", "band"]] | None = None,
     runs: int = 1,
     neighbors: int = 8,
-    permutations: int = 0,
+    permutations: int = 999,
     recipe: Literal["default", "paper"] = "default",
     seed: int = 0,
     jobs: int | None = None,
@@ -66,8 +67,10 @@ def decode(
         A column, such as family or site, whose subjects stay in one fold.
     confounds
         Columns to regress out, with slopes from training subjects only.
+    zeros
+        What exact zeros and codes such as -999 mean. auto refuses those that go with the labels.
     model
-        The models that each fold chooses from. If not given, those of the recipe.
+        The models that each fold chooses from. mlp and resnet need the extra `networks`.
     keep
         The numbers of frequencies, K, that each fold chooses from, or all. By default, a grid.
     select
@@ -77,7 +80,7 @@ def decode(
     neighbors
         How many of its strongest links each region keeps in the graph.
     permutations
-        Repeats of the whole selection on permuted labels, for a p-value.
+        Permutations of the labels, for the p-value.
     recipe
         Training settings: sized for a laptop, or as published.
     seed
@@ -85,13 +88,13 @@ def decode(
     jobs
         Worker processes. If not given, one per core or GPU. Results do not depend on it.
     device
-        auto, cpu, cuda or cuda:N.
+        For networks: auto, cpu, cuda or cuda:N.
     dry_run
         Check the inputs and estimate time and memory, without training.
     no_report
         Write the tables and the model only.
     """
-    from eigendecode.study.shorthand import one_dataset_study
+    from eigendecode.study.settings import one_dataset_study
 
     study = one_dataset_study(
         given(
@@ -107,6 +110,7 @@ def decode(
             where=parse_where(where),
             group=group,
             confounds=confounds,
+            zeros=zeros,
         ),
         graph,
         out=str(out),

@@ -12,7 +12,7 @@ def demo(*, out: Path = Path("eigendecode-demo")) -> None:
     out
         The results folder. It gets the simulated input files too.
     """
-    from eigendecode.study.shorthand import demo_study
+    from eigendecode.study.settings import demo_study
 
     messages.print("Simulating subjects. Nothing here is real brain data.")
     carry_out(demo_study(out))

@@ -1,13 +1,14 @@
 """What the commands that train have in common: run the study, then show what came out."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eigendecode.cli.console import messages, output, progress_bar
 from eigendecode.errors import InputError
 
 if TYPE_CHECKING:
-    from eigendecode.study.results import Results
-    from eigendecode.study.settings import Study
+    from eigendecode.results import Results
+    from eigendecode.settings import Study
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def carry_out(
     from eigendecode.study.runner import forecast, run_study
 
     if dry_run:
-        output.print(str(forecast(study, progress_bar)))
+        output.print(forecast(study, progress_bar, report))
         return
     results = run_study(study, progress_bar)
     for dataset in results.datasets:
@@ -46,7 +47,7 @@ def carry_out(
         with progress_bar("Writing the report") as on_progress:
             page = build_report(str(study.out), on_progress=on_progress)
         output.print(f"Report: {page}")
-    elif (results.folder / "report.html").exists():
+    elif Path(str(study.out), "report.html").exists():
         messages.print(f"The report is an earlier run's. Renew it: eigendecode report {study.out}")
 
 
@@ -54,15 +55,16 @@ def _show_scores(results: "Results", dataset: str) -> None:
     from rich import box
     from rich.table import Table
 
-    from eigendecode.study.headline import headline
+    from eigendecode.report.answer import scope
+    from eigendecode.report.headline import remarks, score_table
+    from eigendecode.report.view import View
 
-    found = headline(results, dataset)
+    scores = score_table(data := View(results, dataset))
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for name in found.table:
-        table.add_column(name, justify="left" if name == found.table.columns[0] else "right")
-    for position, row in enumerate(found.table.itertuples(index=False)):
+    for name in scores:
+        table.add_column(name, justify="left" if name == scores.columns[0] else "right")
+    for position, row in enumerate(scores.itertuples(index=False)):
         table.add_row(*row, style="" if position else "bold")
-    output.print(f"\n{found.title}")
+    output.print(f"\n{dataset}: {scope(data)}".replace("\u00a0", " "))
     output.print(table)
-    for line in found.remarks:
-        output.print(line)
+    output.print("\n".join(remarks(data)))

@@ -16,6 +16,7 @@ def predict(
     atlas: list[str] | None = None,
     regions: str | None = None,
     mask: str | None = None,
+    rescale: bool = False,
 ) -> None:
     """Label new maps with a saved model. A TSV goes to standard output.
 
@@ -39,11 +40,14 @@ def predict(
         Names for the regions of that atlas, or for a table's unnamed columns.
     mask
         An image of the voxels to use.
+    rescale
+        Match each region's mean and spread to the training maps'. For a whole study in other
+        units, with a like mix of classes.
     """
     from eigendecode.io.tables import write_tsv
     from eigendecode.study.prediction import predict_maps
 
     options = {"where": parse_where(where), "participants": participants, "subject": subject}
-    chunks = predict_maps(model, maps, label, atlas, regions, mask=mask, **options)
+    chunks = predict_maps(model, maps, label, atlas, regions, rescale, mask=mask, **options)
     for position, chunk in enumerate(chunks):
         write_tsv(chunk, sys.stdout, header=position == 0)

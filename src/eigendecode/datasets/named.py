@@ -4,10 +4,13 @@ import difflib
 import os
 import re
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from eigendecode.errors import InputError
 from eigendecode.io.cache import cache_dir
+
+if TYPE_CHECKING:
+    from eigendecode.maps.atlas import Atlas
 
 Kind = Literal["graph", "atlas", "maps"]
 
@@ -88,6 +91,15 @@ def resolve(name_or_path: str | os.PathLike[str], kind: Kind) -> Path:
     if not is_fetched(name):
         raise InputError(f"{name} is not in {cache_dir()}. Run: eigendecode fetch {name}")
     return cached_path(name)
+
+
+def read_atlas(given: Any, regions: Any = None) -> "Atlas":
+    """An atlas from what a user gave: a fetched name, one or two files, or an image."""
+    from eigendecode.maps.atlas import load_atlas
+
+    parts = given if isinstance(given, list | tuple) else [given]
+    parts = [resolve(own, "atlas") if isinstance(own, str | os.PathLike) else own for own in parts]
+    return load_atlas(parts if len(parts) > 1 else parts[0], regions)
 
 
 def suggestion(name: str, names: list[str]) -> str:

@@ -1,23 +1,51 @@
 """The scikit-learn classifier."""
 
+import logging
 import os
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from eigendecode.decoder import storage
-from eigendecode.decoder.fitting import fit_together
-from eigendecode.decoder.sample import Sample, aligned_for_prediction, z_scored
+from eigendecode import __version__
+from eigendecode.decoder import version1
+from eigendecode.decoder.classifier import Classifier
+from eigendecode.decoder.fitting import solve, train
+from eigendecode.decoder.inputs import as_maps, check_scale, columns_for, typical_size
+from eigendecode.decoder.problem import BASES, Problem
+from eigendecode.decoder.settings import choose, open_settings
+from eigendecode.design.design import Design
+from eigendecode.design.screening import ZEROS, screened, without_fillers
+from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
-from eigendecode.training.classifier import Classifier
-from eigendecode.training.recipes import Setting
+from eigendecode.recipes import MODELS, RECIPES, SELECTIONS, Setting, check_device
+from eigendecode.regions import canonical_order, names_of
+from eigendecode.scaling import Scaling
 
-MAPS_AT_ONCE = 8_192
+logger = logging.getLogger(__name__)
+_SAMPLE = 2_000  # maps, to know their typical size
+_CHOICES = {
+    "model": ("auto", *MODELS),
+    "selection": SELECTIONS,
+    "basis": BASES,
+    "recipe": tuple(RECIPES),
+    "zeros": ZEROS,
+}
+_WHOLE_NUMBERS = {  # the least value, and what else is allowed
+    "n_frequencies": (1, ("auto", None)),
+    "offset": (0, ()),
+    "neighbors": (1, ()),
+    **dict.fromkeys(("depth", "width", "epochs"), (1, (None,))),
+}
+_ARRAYS = ("basis_", "region_mean_", "region_scale_", "_input_positions")
 
 
 class SpectralDecoder(ClassifierMixin, BaseEstimator):
@@ -27,8 +55,9 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
     ----------
     graph : BrainGraph or None
         None learns a graph from the maps given to `fit`.
-    model : "auto", "linear", "mlp" or "resnet"
-        "auto" chooses between the first two on validation subjects.
+    model : "auto", "linear", "mixture", "mlp" or "resnet"
+        "auto" chooses between the first two on validation subjects. The last two are networks,
+        which need the extra `networks`.
     n_frequencies : "auto", int or None
         K. "auto" takes the smallest K within one point of the best balanced accuracy on
         validation subjects. None keeps all frequencies.
@@ -41,13 +70,15 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
     neighbors : int
         The k of a learned graph.
     recipe : "default" or "paper"
+    zeros : "auto", "missing" or "real"
+        What exact zeros and codes such as -999 mean. "auto" refuses those that go with the labels.
     depth, width : int or None
         Replace the recipe's size of the network.
     epochs : int or None
         A cap on each phase of the recipe.
     compile : "auto", True or False
-        Fuse the training step, with Numba on a CPU and `torch.compile` on a GPU. "auto" does
-        so for fits long enough to repay it.
+        Fuse a network's training step, with Numba on a CPU and `torch.compile` on a GPU. "auto"
+        does so for fits long enough to repay it.
     precision : "auto", "bfloat16", "float32" or "float64"
         Of training. "auto" is bfloat16 where the hardware has it.
     device : "auto", "cpu", "cuda" or "cuda:N"
@@ -86,13 +117,10 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
     basis_: np.ndarray
     setting_: Setting
     classifier_: Classifier
-    history_: pd.DataFrame
-    val_accuracy_: float
-    val_balanced_accuracy_: float
-    seconds_: float
     attachments_: dict[str, Bundle]
     _input_positions: np.ndarray  # where each of `regions_` stood in the maps given to `fit`
-    _device: str
+    _typical_size: float
+    _device = "cpu"
 
     def __init__(
         self,
@@ -105,6 +133,7 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         basis: str = "graph",
         neighbors: int = 8,
         recipe: str = "default",
+        zeros: str = "auto",
         depth: int | None = None,
         width: int | None = None,
         epochs: int | None = None,
@@ -121,6 +150,7 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         self.basis = basis
         self.neighbors = neighbors
         self.recipe = recipe
+        self.zeros = zeros
         self.depth = depth
         self.width = width
         self.epochs = epochs
@@ -135,7 +165,38 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         `groups` names each map's subject, so that validation is on other subjects than
         training. `validation`, a boolean mask, fixes the validation maps instead.
         """
-        fit_together([self], [Sample(X, y, groups, validation)])
+        self._check_parameters()
+        problem, settings = self._problem(X, y, groups, validation)
+        recipe = RECIPES[self.recipe]
+        solved = [setting for setting in settings if setting.model in recipe.solved]
+        tried = dict(zip(solved, solve(problem, solved), strict=True)) if solved else {}
+        for setting in (setting for setting in settings if setting not in solved):
+            from eigendecode.training.backend import choose_backend
+
+            backend = choose_backend(self.device, self.precision, self.compile)
+            (tried[setting],) = train([problem], setting, recipe, self.epochs, backend)
+            self._device = backend.device
+        setting = choose({setting: own.val_balanced_accuracy for setting, own in tried.items()})
+        tried[setting].seconds = sum(own.seconds for own in tried.values())
+        return self.adopt(problem, names_of(X), setting, tried[setting])
+
+    def adopt(
+        self,
+        problem: Problem,
+        names: Sequence[str] | None,
+        setting: Setting,
+        classifier: Classifier,
+    ) -> Self:
+        """Become the decoder that `classifier` is for `problem`, whose columns are `names`."""
+        back, self.graph_ = np.argsort(problem.order), problem.graph
+        self.classes_, self.setting_, self.classifier_ = problem.design.classes, setting, classifier
+        self.regions_ = problem.graph.regions or (None if names is None else tuple(names))
+        self.region_mean_, self.region_scale_ = (part[back] for part in problem.scaling)
+        self.basis_ = problem.basis[np.ix_(back, classifier.frequencies)]
+        self._input_positions, self.attachments_ = problem.columns[back], {}
+        some = problem.maps[:: 1 + len(problem.maps) // _SAMPLE]
+        self._typical_size = typical_size(some[:, problem.columns], problem.scaling)
+        self._name_features(names)
         return self
 
     @property
@@ -143,23 +204,45 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         return self.classifier_.frequencies
 
     @property
-    def n_parameters_(self) -> int:
-        return self.classifier_.n_parameters
+    def history_(self) -> pd.DataFrame:
+        return pd.DataFrame(self.classifier_.history).astype({"steps": int})
+
+    n_parameters_ = property(lambda self: self.classifier_.n_parameters)
+    val_accuracy_ = property(lambda self: self.classifier_.val_accuracy)
+    val_balanced_accuracy_ = property(lambda self: self.classifier_.val_balanced_accuracy)
+    seconds_ = property(lambda self: self.classifier_.seconds)
+
+    def z_scored(self, X: Any) -> np.ndarray:
+        """The maps in training deviations from the training mean, in the order of `regions_`."""
+        maps, scaling = self._aligned(X), Scaling(self.region_mean_, self.region_scale_)
+        numbered = isinstance(X, pd.DataFrame) and X.index.dtype.kind == "i"
+        rows = X.index.to_numpy() if numbered else np.arange(len(maps))
+        check_scale(maps, rows, scaling, self._typical_size, self.zeros)
+        return scaling.apply(maps)
 
     def coefficients(self, X: Any) -> np.ndarray:
         """The (maps, K) kept coefficients of the z-scored maps: all that the model sees."""
-        check_is_fitted(self)
-        maps, positions = aligned_for_prediction(self, X)
-        scaling = self.region_mean_, self.region_scale_
-        chunks = (maps[at : at + MAPS_AT_ONCE] for at in range(0, len(maps), MAPS_AT_ONCE))
-        return np.concatenate([z_scored(c[:, positions], *scaling) @ self.basis_ for c in chunks])
+        return self.z_scored(X) @ self.basis_
 
-    def log_proba_of(self, coefficients: np.ndarray) -> np.ndarray:
-        """Log probabilities (maps, classes) of what `coefficients` gives."""
-        return self.classifier_.log_proba(coefficients, self._device)
+    def rescaled(self, X: Any) -> Any:
+        """A new study with each region's mean and spread matched to the training maps'.
+
+        That is right only if the study has a like mix of classes.
+        """
+        maps = self._aligned(X)
+        if len(maps) < 2 * len(self.classes_):
+            raise InputError("Rescaling needs a whole study: at least two maps for each class.")
+        spread = np.where(np.isinf(self.region_scale_), 0, self.region_scale_)
+        maps = np.where(
+            np.isnan(maps), np.nan, Scaling.of(maps).apply(maps) * spread + self.region_mean_
+        )
+        maps = maps[:, np.argsort(self._input_positions)]
+        names = getattr(self, "feature_names_in_", None)
+        return maps if names is None else pd.DataFrame(maps, getattr(X, "index", None), names)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        return self.log_proba_of(self.coefficients(X))
+        coefficients = self.coefficients(X)
+        return self.classifier_.log_proba(coefficients, self._device)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.exp(self.predict_log_proba(X))
@@ -178,13 +261,107 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
 
     def to_bundle(self) -> Bundle:
         check_is_fitted(self)
-        return storage.to_bundle(self)
+        parameters = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
+        names = getattr(self, "feature_names_in_", None)
+        meta: dict[str, Any] = {
+            "written_by": __version__,
+            "parameters": parameters | {"graph": self.graph is not None},
+            "setting": asdict(self.setting_),
+            "classes": [_plain(label) for label in self.classes_],
+            "class_type": self.classes_.dtype.str,
+            "regions": self.regions_ and list(self.regions_),
+            "feature_names_in": None if names is None else names.tolist(),
+            "typical_size": self._typical_size,
+        }
+        if None in meta["classes"]:
+            raise InputError(
+                "Only labels that are text or numbers can be saved. Convert y and refit."
+            )
+        parts = {"graph": self.graph_.to_bundle(), "classifier": self.classifier_.to_bundle()}
+        parts["attachments"] = Bundle(parts=dict(self.attachments_))
+        return Bundle({name.strip("_"): getattr(self, name) for name in _ARRAYS}, meta, parts)
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Self:
-        decoder = cls()
-        storage.restore(decoder, bundle)
-        return decoder
+        bundle = version1.upgraded(bundle) if bundle.version == 1 else bundle
+        meta, graph = bundle.meta, BrainGraph.from_bundle(bundle.parts["graph"])
+        self = cls(**meta["parameters"] | {"graph": graph if meta["parameters"]["graph"] else None})
+        self.__dict__.update({name: bundle.arrays[name.strip("_")] for name in _ARRAYS})
+        self.graph_, self.setting_ = graph, Setting(**meta["setting"])
+        self.classes_ = np.array(meta["classes"], dtype=meta["class_type"])
+        self.regions_ = meta["regions"] and tuple(meta["regions"])
+        self.classifier_ = Classifier.from_bundle(bundle.parts["classifier"])
+        self.attachments_ = dict(bundle.parts["attachments"].parts)
+        self._typical_size = meta["typical_size"]
+        self._name_features(meta["feature_names_in"])
+        return self
+
+    def _name_features(self, names: Sequence[str] | None) -> None:
+        self.n_features_in_ = len(self._input_positions)
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _aligned(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        maps, named = as_maps(X), hasattr(self, "feature_names_in_")
+        columns = columns_for(X, maps.shape[1], self.regions_, self._input_positions, named)
+        maps = maps.take(columns, axis=1)
+        return without_fillers(maps) if self.zeros == "missing" else maps
+
+    def _problem(
+        self, X: Any, y: Any, groups: Any, validation: Any
+    ) -> tuple[Problem, list[Setting]]:
+        maps, names, recipe = as_maps(X), names_of(X), RECIPES[self.recipe]
+        design, count = _design_of(maps, y, groups, validation), maps.shape[1]
+        keep = self.n_frequencies or "all"
+        size: dict[str, Any] = {
+            name: int(value) for name in ("depth", "width") if (value := getattr(self, name))
+        }
+        settings = [
+            replace(setting, **size) if recipe.is_network(setting.model) else setting
+            for setting in open_settings(
+                recipe, self.model, keep, self.selection, int(self.offset), count
+            )
+        ]
+        rows = design.canonical_rows(maps, canonical_order(names) if names else np.arange(count))
+        design, regions = design.subset(rows), np.array(names or range(count))
+        maps, notes = screened(maps[rows], regions, rows, design, self.zeros)
+        given = pd.DataFrame(maps, columns=names, copy=False)
+        graph = self.graph or BrainGraph.from_maps(given, self.neighbors)
+        positions, by_name = graph.join(given)
+        if self.graph and not by_name:
+            graph.check_order(maps)
+            notes.append(
+                "The maps or the graph name no regions, so the two are joined by position."
+            )
+        for note in notes:
+            logger.warning(note)
+        seed = self.random_state
+        if not (isinstance(seed, Integral) and int(seed) >= 0):
+            seed = check_random_state(seed).randint(2**31)
+        how = self.basis, recipe, int(seed), len(settings) > 1 or self.model in recipe.solved
+        return Problem.of(maps, design, graph, positions, *how), settings
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.graph, BrainGraph | None):
+            raise InputError(
+                "graph must be None or a BrainGraph. Use `BrainGraph.from_connectome`."
+            )
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
+        for name, (least, others) in _WHOLE_NUMBERS.items():
+            value = getattr(self, name)
+            whole = isinstance(value, Integral) and not isinstance(value, bool)
+            if value not in others and not (whole and value >= least):
+                allowed = "".join(f", or {other!r}" for other in others)
+                raise InputError(
+                    f"{name} must be a whole number from {least}{allowed}, not {value!r}."
+                )
+        if self.offset and self.selection != "band":
+            raise InputError('offset applies to a band only. Set selection="band", or drop offset.')
+        check_device(self.device)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classifier_")
@@ -193,3 +370,27 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _design_of(maps: np.ndarray, y: Any, groups: Any, validation: Any) -> Design:
+    if y is None:
+        raise InputError("SpectralDecoder requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    check_consistent_length(maps, labels, groups, validation)
+    if not pd.isna(labels).any():
+        check_classification_targets(labels)
+    design = Design.of(labels, None if groups is None else column_or_1d(groups))
+    if validation is None:
+        return design
+    validation = np.asarray(validation)
+    if validation.dtype != bool or validation.all() or not validation.any():
+        raise InputError("`validation` must be a boolean mask of some, but not all, maps.")
+    if np.isin(design.uncut[validation], design.uncut[~validation]).any():
+        raise InputError("`validation` splits a subject. Put all its maps on one side.")
+    return replace(design, validation=validation)
+
+
+def _plain(value: Any) -> Any:
+    """A JSON value, or None for what is not one, such as a RandomState."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else None

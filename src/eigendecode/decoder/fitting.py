@@ -1,83 +1,198 @@
-"""Fit many decoders at once, stacking the fits that share a shape."""
+"""From problems and settings to validated classifiers.
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+Closed forms share one problem's moments and pruning path. Networks share one setting's stack.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from eigendecode.decoder.preparation import Preparation, prepare
-from eigendecode.decoder.sample import Sample
-from eigendecode.training.backend import Backend, choose_backend
-from eigendecode.training.choice import choose
-from eigendecode.training.cost import estimate
-from eigendecode.training.procedure import Outcome, fit_setting
-from eigendecode.training.recipes import RECIPES, Network, Setting
+import numpy as np
+
+from eigendecode.decoder.classifier import Classifier
+from eigendecode.decoder.problem import Problem
+from eigendecode.recipes import Recipe, Setting
+from eigendecode.solvers.discriminant import UNSEEN, Discriminant, Moments, region_noise
+from eigendecode.solvers.mixture import Mixture
+from eigendecode.solvers.path import pruning_path
+from eigendecode.solvers.votes import calibrate, log_softmax
 
 if TYPE_CHECKING:
-    from eigendecode.decoder.estimator import SpectralDecoder
+    from eigendecode.training.backend import Backend
 
 
-class _Kind(NamedTuple):
-    """What the fits of one stack have in common."""
+class _Split:
+    """The training rows of one inner fold, or with no `validation` rows, of the refit."""
 
-    setting: Setting
-    recipe: str
-    epochs: int | None
-    network: Network
-    n_regions: int
-    n_classes: int
+    def __init__(self, problem: Problem, coefficients: np.ndarray, validation: np.ndarray) -> None:
+        self.problem, self.validation = problem, validation
+        self.training = coefficients[~validation] if validation.any() else coefficients
+        self.held_out, self.labels = coefficients[validation], problem.design.labels[~validation]
+        self.n_classes = len(problem.design.classes)
+        self.flat_prior = np.where(np.bincount(self.labels, minlength=self.n_classes), 0, UNSEEN)
+
+    @cached_property
+    def whole(self) -> Moments:
+        noise = region_noise(self.training, self.labels, self.n_classes, self.problem.basis)
+        return Moments.of(self.training, self.labels, self.n_classes, noise)
+
+    @cached_property
+    def path(self) -> np.ndarray:
+        return pruning_path(self.whole)
+
+    def selected(self, setting: Setting) -> np.ndarray:
+        order = np.arange(self.training.shape[1])[setting.offset :]
+        if setting.selection == "prune":
+            order = self.path
+        elif setting.selection == "variance":
+            order = np.argsort(-self.training.var(axis=0), kind="stable")
+        return np.sort(order[: setting.n_frequencies])
+
+    def solved(self, setting: Setting) -> Classifier:
+        """The discriminant with its mixture, or with the whitening that its network will need."""
+        started, kept = time.perf_counter(), self.selected(setting)
+        training, moments = self.training, self.whole
+        if setting.selection != "all":
+            training, noise = training.take(kept, axis=1), moments.noise[np.ix_(kept, kept)]
+            moments = Moments.of(training, self.labels, self.n_classes, noise)
+        linear = Discriminant.fit(moments)
+        prior = self.flat_prior if self.problem.design.equal_priors else linear.log_shares
+        found = Classifier(kept, prior, linear)
+        if setting.model != "linear":
+            found.whitening = moments.whitening(symmetric=setting.model != "mixture")
+            whitened = found.inputs(training)
+            found.whitening /= np.sqrt(np.square(whitened).mean()) + 1e-18  # for the input noise
+        if setting.model == "mixture":
+            found.mixture = Mixture.fit(whitened, self.labels, self.n_classes, self.problem.seed)
+        found.seconds = time.perf_counter() - started
+        if not self.validation.any():
+            log_proba = log_softmax(linear.log_likelihood(training) + linear.log_shares)
+            loss = -log_proba[np.arange(len(training)), self.labels].mean()
+            row = {"epoch": 0, "steps": 0, "seconds": found.seconds, "loss": float(loss)}
+            phases = ["prune", "retrain"] if setting.selection == "prune" else ["train"]
+            found.history = [{"phase": phase} | row for phase in phases]
+        return found
 
 
-def fit_together(
-    decoders: Sequence["SpectralDecoder"],
-    samples: Sequence[Sample],
-    *,
-    cross_validate: bool = False,
-    backend: Backend | None = None,
-    on_progress: Callable[[float, float], None] | None = None,
-    checkpoint: Path | None = None,
-) -> None:
-    """Fit each decoder on its sample, as `fit` would up to rounding, but faster.
+def solve(problem: Problem, settings: Sequence[Setting]) -> list[Classifier]:
+    """Fit closed-form settings on each inner fold, then on all the maps."""
+    coefficients = problem.coefficients(problem.maps)
+    trials: list[list[_Trial]] = [[] for _ in settings]
+    for validation in problem.validations:
+        split = _Split(problem, coefficients, validation)
+        for setting, own in zip(settings, trials, strict=True):
+            own.append(_Trial(split.solved(setting), split))
+    split = _Split(problem, coefficients, np.zeros(len(coefficients), dtype=bool))
+    return [_validated(split.solved(s), own) for s, own in zip(settings, trials, strict=True)]
 
-    `cross_validate` takes the validation scores from all inner folds, as "auto" does.
-    `backend` defaults to the first decoder's device, precision and compile. Long fits save
-    their state in the folder `checkpoint`, and the same call resumes from it.
+
+def train(
+    problems: Sequence[Problem],
+    setting: Setting,
+    recipe: Recipe,
+    epochs: int | None,
+    backend: "Backend",
+    on_progress: Callable[[float], None] = lambda share: None,
+    checkpoints: Path | None = None,
+) -> list[Classifier]:
+    """Train one network setting on problems of the same regions, classes and schedule.
+
+    A recipe with closed forms adds its network to the discriminant, and refits as `solve` does.
+    Long fits save their state in the folder `checkpoints`, and the same call resumes from it.
     """
-    first = decoders[0]
-    backend = backend or choose_backend(first.device, first.precision, first.compile)
-    with backend.activated():
-        prepared = [prepare(*pair, cross_validate) for pair in zip(decoders, samples, strict=True)]
-    members: dict[_Kind, list[int]] = defaultdict(list)
-    work: dict[_Kind, float] = defaultdict(float)
-    for number, preparation in enumerate(prepared):
-        for setting in preparation.settings:
-            kind = _kind_of(preparation, setting)
-            shape = preparation.task.n_training, kind.n_regions, kind.n_classes
-            members[kind].append(number)
-            work[kind] += estimate(setting, kind.recipe, *shape, backend, kind.epochs).seconds
+    from eigendecode.training.cost import estimate
+    from eigendecode.training.stack import Trainee, train_in_stacks
 
-    outcomes: list[dict[Setting, Outcome]] = [{} for _ in prepared]
-    done, total = 0.0, sum(work.values())
-    for position, (kind, numbers) in enumerate(members.items()):
+    started, refits = time.perf_counter(), int(bool(recipe.solved))
+    begun: list[tuple[Classifier, _Split]] = []
 
-        def report(share: float, done: float = done, seconds: float = work[kind]) -> None:
-            if on_progress:
-                on_progress(done + share * seconds, total)
+    def trainees() -> Iterator[Trainee]:
+        for problem in problems:
+            coefficients, labels = problem.coefficients(problem.maps), problem.design.labels
+            masks = [*problem.validations, *[np.zeros(len(labels), dtype=bool)] * refits]
+            for number, validation in enumerate(masks, start=1):
+                split = _Split(problem, coefficients, validation)
+                start = split.solved(setting) if refits else _unsolved(split, setting)
+                begun.append((start, split))
+                kept, n_classes = start.frequencies, split.n_classes
+                seeds = np.random.default_rng([problem.seed, number * int(validation.any())])
+                data = start.inputs(coefficients[:, kept]), labels, validation
+                seed = int(seeds.integers(2**60))
+                yield Trainee(*data, kept, problem.basis[:, kept], n_classes, seed)
 
-        tasks = [prepared[number].task for number in numbers]
-        stem = checkpoint and Path(checkpoint, str(position))
-        fitted = fit_setting(tasks, kind.setting, kind.recipe, kind.epochs, backend, report, stem)
-        for number, outcome in zip(numbers, fitted, strict=True):
-            outcomes[number][kind.setting] = outcome
-        done += work[kind]
+    def finished(trainee: Trainee) -> tuple[Classifier, _Split]:
+        start, split = begun.pop(0)
+        history = start.history[:-1] + trainee.history
+        learnt = {"frequencies": trainee.frequencies, "network": trainee.network}
+        return replace(start, history=history, **learnt), split  # type: ignore[arg-type]
 
-    for preparation, tried in zip(prepared, outcomes, strict=True):
-        setting = choose({setting: o.val_balanced_accuracy for setting, o in tried.items()})
-        seconds = sum(outcome.seconds for outcome in tried.values())
-        preparation.finish(setting, tried[setting], seconds, backend.device)
+    n_maps, first = max(problem.n_training for problem in problems), problems[0]
+    network = recipe.network(setting, first.n_training, epochs)
+    each = estimate(setting, network, n_maps, len(first.basis), len(first.design.classes), backend)
+    count = sum(len(problem.validations) + refits for problem in problems)
+    trained = map(
+        finished,
+        train_in_stacks(
+            trainees(), count, setting, network, each, backend, on_progress, checkpoints
+        ),
+    )
+    classifiers = []
+    for problem in problems:
+        inner = list(islice(trained, len(problem.validations)))
+        trials = [_Trial(*pair, backend.device, backend.precision) for pair in inner]
+        final = next(trained)[0] if refits else inner[0][0]
+        for row, twin in zip(final.history[::-1], inner[0][0].history[::-1], strict=False):
+            row["val_accuracy"] = twin["val_accuracy"]  # a refit has no validation maps of its own
+        classifiers.append(_validated(final, trials))
+    for classifier in classifiers:
+        classifier.seconds = (time.perf_counter() - started) / len(problems)
+    return classifiers
 
 
-def _kind_of(preparation: Preparation, setting: Setting) -> _Kind:
-    decoder, task = preparation.decoder, preparation.task
-    network = RECIPES[decoder.recipe].network(setting, task.n_training, decoder.epochs)
-    return _Kind(setting, decoder.recipe, decoder.epochs, network, len(task.basis), task.n_classes)
+def _unsolved(split: _Split, setting: Setting) -> Classifier:
+    """The paper's network prunes for itself, so it starts from all the frequencies."""
+    everything = replace(setting, selection="all", n_frequencies=split.training.shape[1])
+    kept = split.selected(everything if setting.selection == "prune" else setting)
+    return Classifier(kept, split.flat_prior)
+
+
+class _Trial:
+    """What a classifier of one inner fold said of that fold's validation maps."""
+
+    def __init__(self, classifier: Classifier, split: _Split, *where: str) -> None:
+        self.opinions = classifier.opinions(split.held_out[:, classifier.frequencies], *where)
+        self.labels = split.problem.design.labels[split.validation]
+        linear, shape = classifier.discriminant, self.opinions.shape[:2]
+        self.log_prior = np.broadcast_to(classifier.log_prior, shape)
+        self.log_shares = np.broadcast_to(linear.log_shares if linear else 0, shape)
+        self.seconds = classifier.seconds
+
+
+def _validated(final: Classifier, trials: Sequence[_Trial]) -> Classifier:
+    """Give `final` the votes and the scores of all the validation maps."""
+    opinions, labels, log_prior, log_shares = (
+        np.concatenate([getattr(trial, name) for trial in trials])
+        for name in ("opinions", "labels", "log_prior", "log_shares")
+    )
+    if final.discriminant:
+        final.votes = calibrate(opinions, log_shares, labels)
+        alone = (
+            final.votes
+            if len(final.votes) == 1
+            else calibrate(opinions[..., :1], log_shares, labels)
+        )
+        final.linear_vote = float(alone[0])
+    hits = (opinions @ final.votes + log_prior).argmax(axis=1) == labels
+    sizes = np.bincount(labels)
+    final.val_accuracy = float(hits.mean())
+    final.val_balanced_accuracy = float(
+        np.mean(np.bincount(labels, hits)[sizes > 0] / sizes[sizes > 0])
+    )
+    final.seconds += sum(trial.seconds for trial in trials)
+    for row in final.history:
+        row.setdefault("val_accuracy", final.val_accuracy)
+    return final

@@ -1,65 +1,53 @@
-"""Check a decoder's parameters, and list the settings that they leave open."""
+"""The settings that "auto" tries, and the one choice among them."""
 
-from numbers import Integral
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Mapping, Sequence
 
-from eigendecode.errors import InputError
-from eigendecode.graph import BrainGraph
-from eigendecode.training.choice import frequency_grid
-from eigendecode.training.recipes import MODELS, RECIPES, SELECTIONS, Setting
+from eigendecode.errors import InputError, TrainingError
+from eigendecode.recipes import MODELS, Recipe, Setting
 
-if TYPE_CHECKING:
-    from eigendecode.decoder.estimator import SpectralDecoder
-
-_CHOICES = {
-    "model": ("auto", *MODELS),
-    "selection": SELECTIONS,
-    "basis": ("graph", "pca", "shuffled"),
-    "recipe": tuple(RECIPES),
-}
-_WHOLE_NUMBERS = {  # the least value, and what else is allowed
-    "n_frequencies": (1, ("auto", None)),
-    "offset": (0, ()),
-    "neighbors": (1, ()),
-    "depth": (1, (None,)),
-    "width": (1, (None,)),
-    "epochs": (1, (None,)),
-}
+TOLERANCE = 0.01
 
 
-def candidate_settings(decoder: "SpectralDecoder", n_regions: int) -> list[Setting]:
-    """One setting, or all those that "auto" chooses from."""
-    _check_parameters(decoder)
-    offset = int(decoder.offset)
-    if offset and decoder.selection != "band":
-        raise InputError('offset applies to a band only. Set selection="band", or drop offset.')
-    if decoder.n_frequencies == "auto":
-        counts = frequency_grid(max(n_regions - offset, 1))
-    else:
-        counts = [int(decoder.n_frequencies or max(n_regions - offset, 1))]
+def frequency_grid(n_regions: int) -> list[int]:
+    """The K that "auto" tries: powers of two from 4, then all frequencies."""
+    return [2**power for power in range(2, 20) if 1.5 * 2**power <= n_regions] + [n_regions]
+
+
+def open_settings(
+    recipe: Recipe, model: str, keep: int | str, selection: str, offset: int, n_regions: int
+) -> Sequence[Setting]:
+    """One setting, or all those that "auto" chooses from. `keep` is a K, "auto" or "all"."""
+    room = max(n_regions - offset, 1)
+    counts = frequency_grid(room) if keep == "auto" else [room if keep == "all" else int(keep)]
     if offset + counts[-1] > n_regions:
         raise InputError(
             f"Cannot keep {counts[-1]} frequencies{f' from offset {offset}' * bool(offset)}: "
-            f"{n_regions} regions have only {n_regions}. Lower n_frequencies (--keep)."
+            f"{n_regions} regions have only {n_regions}. Choose K (--keep) from 1 to {room}."
         )
-    models = RECIPES[decoder.recipe].auto_models if decoder.model == "auto" else [decoder.model]
-    size = [value and int(value) for value in (decoder.depth, decoder.width)]
+    if not (model == "auto" or model in recipe.solved or recipe.is_network(model)):
+        raise InputError(f"This recipe has no {model}. Use the default recipe, or another model.")
     return [
-        Setting(model, "all" if count == n_regions else decoder.selection, count, offset, *size)
+        Setting(name, "all" if count == n_regions else selection, count, offset)
         for count in counts
-        for model in models
+        for name in (recipe.auto_models if model == "auto" else [model])
+        # A mixture costs several discriminants, and gains most where it sees most.
+        if not (model == "auto" and name == "mixture" and count < counts[-1])
     ]
 
 
-def _check_parameters(decoder: "SpectralDecoder") -> None:
-    if not isinstance(decoder.graph, BrainGraph | None):
-        raise InputError("graph must be None or a BrainGraph. Use `BrainGraph.from_connectome`.")
-    for name, choices in _CHOICES.items():
-        if (value := getattr(decoder, name)) not in choices:
-            raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
-    for name, (least, others) in _WHOLE_NUMBERS.items():
-        value = getattr(decoder, name)
-        whole = isinstance(value, Integral) and not isinstance(value, bool)
-        if value not in others and not (whole and value >= least):
-            allowed = "".join(f", or {other!r}" for other in others)
-            raise InputError(f"{name} must be a whole number from {least}{allowed}, not {value!r}.")
+def choose(scores: Mapping[Setting, float]) -> Setting:
+    """The smallest K within one point of the best score; at that K, the best setting.
+
+    Scores are validation balanced accuracies. Ties go to the simpler model.
+    """
+    if len(scores) == 1:
+        return next(iter(scores))
+    scored = {setting: score for setting, score in scores.items() if math.isfinite(score)}
+    if not scored:
+        raise TrainingError("No setting has a validation score. Give the model and K yourself.")
+    good_enough = max(scored.values()) - TOLERANCE - 1e-12
+    return min(
+        (setting for setting, score in scored.items() if score >= good_enough),
+        key=lambda s: (s.n_frequencies, -scored[s], MODELS.index(s.model), repr(s)),
+    )

@@ -17,11 +17,11 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.io.matrices import as_numbers, check_region_count, load_matrix, square_matrix
 from eigendecode.io.names import Names, as_names
 from eigendecode.regions import (
+    Join,
     canonical_order,
     check_unique,
-    joins_by_name,
+    join,
     listing,
-    match_regions,
     names_of,
 )
 
@@ -143,22 +143,22 @@ class BrainGraph:
 
     def igft(self, spectra: Any) -> np.ndarray:
         """x = U x̂, from (..., frequencies) to (..., regions), in the graph's order."""
-        return self._one_per_region(spectra, "the spectra") @ self.eigenvectors.T
+        spectra = np.atleast_1d(as_numbers(spectra, "the spectra"))
+        join(spectra.shape[-1], self.n_regions, have_from="the spectra", want_from="the graph")
+        return spectra @ self.eigenvectors.T
 
-    def joins_by_name(self, maps: Any) -> bool:
-        """Whether `align` joins `maps` by name. If not, `check_order` should follow it."""
-        return joins_by_name(names_of(maps), self.regions)
+    def join(self, maps: Any) -> Join:
+        """The column of each region. If that is not by name, `check_order` should follow."""
+        have = names_of(maps) or np.atleast_1d(maps).shape[-1]
+        return join(
+            have, self.regions or self.n_regions, have_from="the maps", want_from="the graph"
+        )
 
     def align(self, maps: Any) -> np.ndarray:
         """`maps` as float64 in the graph's region order: by name, or else by position."""
         if hasattr(maps, "to_frame") and maps.ndim == 1:  # one map, as a Series
             return self.align(maps.to_frame().T)[0]
-        if not self.joins_by_name(maps):
-            return self._one_per_region(maps, "the maps")
-        positions = match_regions(
-            names_of(maps) or (), self.regions or (), have_from="the maps", want_from="the graph"
-        )
-        return as_numbers(maps, "the maps").take(positions, axis=1)
+        return as_numbers(maps, "the maps").take(self.join(maps).positions, axis=-1)
 
     def check_order(self, maps: np.ndarray) -> None:
         """Refuse aligned `maps` that are clearly in another region order than the graph's."""
@@ -175,15 +175,6 @@ class BrainGraph:
     def from_bundle(cls, bundle: Bundle) -> Self:
         regions = tuple(bundle.meta["regions"]) if bundle.meta["regions"] else None
         return cls(regions, bundle.meta["k"], *(bundle.arrays[name] for name in _ARRAYS))
-
-    def _one_per_region(self, values: Any, source: str) -> np.ndarray:
-        array = np.atleast_1d(as_numbers(values, source))
-        if array.shape[-1] != self.n_regions:
-            raise InputError(
-                f"There are {array.shape[-1]} values in each of {source}, but the graph has "
-                f"{self.n_regions} regions. Use the same atlas for both, with a row per map."
-            )
-        return array
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

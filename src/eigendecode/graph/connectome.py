@@ -6,6 +6,7 @@ import numpy as np
 
 from eigendecode.errors import InputError
 from eigendecode.regions import listing
+from eigendecode.scaling import z_scored
 
 ROUNDING = 2e-4  # asymmetry up to this share of the largest weight comes from saving few digits
 
@@ -43,20 +44,9 @@ def clean_connectome(
     return halves + halves.T
 
 
-def zscore(samples: np.ndarray) -> np.ndarray:
-    """Each column at mean 0 and deviation 1. Missing values and constant columns become 0."""
-    measured = np.isfinite(samples)
-    count = np.maximum(measured.sum(axis=0), 1)
-    mean = samples.sum(axis=0, where=measured) / count
-    centred = np.where(measured, samples - mean, 0)
-    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / count)
-    centred /= np.where(deviation > 1e-10 * np.abs(mean), deviation, np.inf)
-    return centred
-
-
 def correlation(samples: np.ndarray) -> np.ndarray:
     """Pearson's r between the columns. It is 0 for a constant column, and on the diagonal."""
-    scores = zscore(samples)
+    scores = z_scored(samples)
     products = scores.T @ scores
     length = np.sqrt(np.maximum(products.diagonal(), 1))
     np.fill_diagonal(products, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.graph.connectome import zscore
+from eigendecode.scaling import z_scored
 
 ROUGH = 0.8  # real maps score 0.5 to 0.7 in the right order, and 0.85 to 1 in wrong ones
 SWAP_GAIN = 0.005
@@ -18,7 +18,7 @@ def check_order(maps: np.ndarray, eigenvalues: np.ndarray, eigenvectors: np.ndar
     """Refuse a clear mismatch. Maps with no spatial structure show nothing, and pass."""
     if len(maps) < FEWEST_MAPS or maps.shape[1] < FEWEST_REGIONS:
         return
-    scores = zscore(maps[:: -(-len(maps) // MOST_MAPS)])
+    scores = z_scored(maps[:: -(-len(maps) // MOST_MAPS)])
     scores -= scores.mean(axis=1, keepdims=True)
     scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-12)
     spectra = scores @ eigenvectors

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of bundles and of results folders
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Bundle:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     meta: dict[str, Any] = field(default_factory=dict)
     parts: dict[str, "Bundle"] = field(default_factory=dict)
+    version: int = FORMAT_VERSION  # of the file that it was read from
 
 
 def write_bundle(path: str | os.PathLike[str], bundle: Bundle, kind: str) -> None:
@@ -32,7 +33,7 @@ def write_bundle(path: str | os.PathLike[str], bundle: Bundle, kind: str) -> Non
     outline = json.dumps(_flatten(bundle, "", tensors))
     header = {
         "format": f"eigendecode {kind}",
-        "format_version": str(FORMAT_VERSION),
+        "format_version": str(bundle.version),
         "outline": outline,
         "sha256": _digest(outline, tensors),
     }
@@ -52,17 +53,25 @@ def read_bundle(path: str | os.PathLike[str], kind: str) -> Bundle:
             header = file.metadata() or {}
             if header.get("format") != f"eigendecode {kind}":
                 raise InputError(f"{path} is not an eigendecode {kind}. Check the path.")
-            if (version := header["format_version"]) != str(FORMAT_VERSION):
-                raise InputError(
-                    f"{path} has format version {version}, newer than this release reads "
-                    f"({FORMAT_VERSION}). Upgrade eigendecode."
-                )
+            version = known_version(header["format_version"], path)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header["sha256"] != _digest(header["outline"], tensors):
             raise InputError(damaged)
-        return _rebuild(json.loads(header["outline"]), "", tensors)
-    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+    except (SafetensorError, KeyError, TypeError) as error:
         raise InputError(damaged) from error
+    return replace(_rebuild(json.loads(header["outline"]), "", tensors), version=version)
+
+
+def known_version(stated: object, path: str | os.PathLike[str]) -> int:
+    """The format version that a file states, if a release up to this one wrote it."""
+    if not str(stated).isdecimal() or int(str(stated)) < 1:
+        raise InputError(f"{path} is damaged: no release writes format version {stated}.")
+    if int(str(stated)) > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {stated}, newer than this release reads "
+            f"({FORMAT_VERSION}). Upgrade eigendecode."
+        )
+    return int(str(stated))
 
 
 def _flatten(bundle: Bundle, prefix: str, tensors: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -4,6 +4,13 @@ Every tensor of a model may carry leading axes, written `...` in the shapes. `st
 uses them to run many independent models as one.
 """
 
+from eigendecode.errors import MissingExtraError
+
+try:
+    import torch  # noqa: F401
+except ImportError as error:
+    raise MissingExtraError from error
+
 from eigendecode.nn.decay import SelectiveWeightDecay
 from eigendecode.nn.gspconv import GSPConv
 from eigendecode.nn.mlp import SpectralLinear, SpectralMLP

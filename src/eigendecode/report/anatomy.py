@@ -12,14 +12,15 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from eigendecode.datasets.named import read_atlas
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
-from eigendecode.maps.atlas import Atlas, load_atlas
-from eigendecode.regions import joins_by_name, match_regions, names_of, region_key
+from eigendecode.maps.atlas import Atlas
+from eigendecode.regions import join, joins_by_name, names_of, region_key
 from eigendecode.report import style
 from eigendecode.report.cortex import Cortex, load_mesh
-from eigendecode.report.dataset import Dataset
 from eigendecode.report.glass import Centres, GlassBrain
+from eigendecode.report.view import View
 
 logger = logging.getLogger(__name__)
 Paths = Sequence[str | os.PathLike[str]]
@@ -41,13 +42,20 @@ class Anatomy:
     ) -> None:
         self.atlas, self.by_position = atlas, False
         self.lacks_mesh = atlas is not None and atlas.kind == "surface" and mesh is None
-        own, self.regions = names_of(basis.T), [str(name) for name in basis.index]
+        self.regions = [str(name) for name in basis.index]
         table = table if atlas is None else atlas.table
-        if table is None:
-            self.table = pd.DataFrame(index=[str(name) for name in basis.index])
-        else:
-            self.by_position = not joins_by_name(own, list(table["name"]))
-            self.table = _join(table.set_index("name"), own, len(basis), self.by_position)
+        self.table = pd.DataFrame(index=self.regions)
+        if table is not None:
+            own, names = names_of(basis.T), table["name"]
+            if joins_by_name(own, list(names)):  # the atlas may have more regions than the maps
+                table = table[names.map(region_key).isin(set(map(region_key, self.regions)))]
+            found = join(
+                list(table["name"]), own or len(basis), have_from="the atlas", want_from="the maps"
+            )
+            self.table, self.by_position = (
+                table.set_index("name").iloc[found.positions],
+                not found.by_name,
+            )
         if atlas is not None and self.by_position:
             atlas.positions_in(self.regions, "the results")  # refuses a left name on a right region
         self.view: GlassBrain | Cortex | Centres | Bars
@@ -61,11 +69,11 @@ class Anatomy:
             self.view = Bars(self.networks)
 
     @classmethod
-    def of(cls, data: Dataset, atlas: Atlas | None = None, mesh: Bundle | None = None) -> Self:
+    def of(cls, data: View, atlas: Atlas | None = None, mesh: Bundle | None = None) -> Self:
         """The anatomy stored in the folder, unless another `atlas` or `mesh` is given."""
-        if atlas is None and (path := _stored(data, "atlas")).exists():
+        if atlas is None and data.results.folder and (path := _stored(data, "atlas")).exists():
             atlas = Atlas.from_bundle(read_bundle(path, "atlas"))
-        if mesh is None and (path := _stored(data, "mesh")).exists():
+        if mesh is None and data.results.folder and (path := _stored(data, "mesh")).exists():
             mesh = read_bundle(path, "mesh")
         atlas = atlas or data.results.atlas(data.name)
         return cls(data.eigenvectors, atlas, mesh, data.results.regions(data.name))
@@ -78,9 +86,10 @@ class Anatomy:
     def named(self, values: pd.Series) -> pd.Series:
         """`values` under the atlas's names. Class patterns come in the order of the maps."""
         names = [str(name) for name in values.index]
-        if names != self.regions and joins_by_name(names_of(values.to_frame().T), self.regions):
-            sides = {"have_from": "the maps", "want_from": "the graph"}
-            values = values.iloc[match_regions(names, self.regions, **sides)]
+        if names != self.regions:
+            values = values.iloc[
+                join(names, self.regions, have_from="the maps", want_from="the graph").positions
+            ]
         return pd.Series(values.to_numpy(float), self.table.index, name=values.name)
 
     def draw(self, ax: Axes, values: pd.Series, unit: str = "") -> None:
@@ -146,17 +155,12 @@ def read_anatomy(
     atlas: Any, regions: Any, mesh: Paths | None
 ) -> tuple[Atlas | None, Bundle | None]:
     """The atlas and mesh that a user names."""
-    from eigendecode.datasets.named import resolve
-
     if regions is not None and not atlas:
         raise InputError("--regions names the labels of an atlas. Give --atlas too.")
-    if atlas and not isinstance(atlas, Atlas):
-        paths = [atlas] if isinstance(atlas, str | os.PathLike) else atlas
-        atlas = load_atlas([resolve(path, "atlas") for path in paths], regions)
-    return atlas or None, load_mesh(mesh) if mesh else None
+    return read_atlas(atlas, regions) if atlas else None, load_mesh(mesh) if mesh else None
 
 
-def attach(datasets: Sequence[Dataset], atlas: Atlas | None, mesh: Bundle | None) -> None:
+def attach(datasets: Sequence[View], atlas: Atlas | None, mesh: Bundle | None) -> None:
     """Copy an atlas or a mesh into the folder, for each data set that it fits."""
     refusals = []
     for data in datasets:
@@ -176,22 +180,5 @@ def attach(datasets: Sequence[Dataset], atlas: Atlas | None, mesh: Bundle | None
         raise refusals[0]
 
 
-def _stored(data: Dataset, kind: str) -> Path:
-    return data.results.folder / "anatomy" / data.name / f"{kind}.safetensors"
-
-
-def _join(
-    table: pd.DataFrame, names: Sequence[str] | None, count: int, by_position: bool
-) -> pd.DataFrame:
-    """The atlas's row for each of `names`. The atlas may have more regions than the maps."""
-    if names is None or by_position:
-        if len(table) != count:
-            raise InputError(
-                f"The maps have {count} regions and the atlas {len(table)}, and one of them has no "
-                "names to join by. Give the atlas that made the maps, with --regions for its names."
-            )
-        return table
-    keys = {region_key(name) for name in names}
-    table = table[[region_key(name) in keys for name in table.index]]
-    sides = {"have_from": "the atlas", "want_from": "the results"}
-    return table.iloc[match_regions(list(table.index), names, **sides)]
+def _stored(data: View, kind: str) -> Path:
+    return Path(data.results.folder or "", "anatomy", data.name, f"{kind}.safetensors")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from eigendecode.report import words
-from eigendecode.report.dataset import Dataset, rows
-from eigendecode.study.settings import LEARNED
+from eigendecode.report.view import View, rows
+from eigendecode.settings import LEARNED
 
 SCORE = "test_balanced_accuracy"
 ALPHA = 0.05
@@ -19,14 +19,26 @@ class Finding:
     detail: str = ""
 
 
-def answer(data: Dataset) -> list[Finding]:
-    if pd.isna(data.score[SCORE]):
-        return [Finding("There is no result.", "No decoder finished; the errors are listed below.")]
-    parts = (_accuracy, _planted, _size, _informative, _stability, _controls, _rivals, _confounds)
+def scope(data: View) -> str:
+    """The size of the study, in one line."""
+    facts = data.facts
+    parts = [
+        words.count(facts.maps, "simulated map" if data.results.simulated else "map"),
+        words.count(facts.subjects, "subject") if facts.subjects else "no subject ids",
+        words.count(len(data.table("classes")), "class", "classes"),
+        words.count(facts.regions, "region"),
+        words.count(len(facts.folds), "fold") if len(facts.folds) > 1 else "one test split",
+        words.count(data.results.settings.runs, "run"),
+    ]
+    return " · ".join(part.replace(" ", "\u00a0") for part in parts)
+
+
+def answer(data: View) -> list[Finding]:
+    parts = (verdict, _planted, _size, _informative, _stability, _controls, _rivals, _confounds)
     return [finding for part in parts if (finding := part(data))]
 
 
-def decodes(data: Dataset) -> bool | None:
+def decodes(data: View) -> bool | None:
     """Whether the score is above chance by every test at hand; None if there is no test."""
     score, verdicts = data.score, []
     if not score[SCORE] > score["chance"]:
@@ -38,7 +50,7 @@ def decodes(data: Dataset) -> bool | None:
     return all(verdicts) if verdicts else None
 
 
-def _accuracy(data: Dataset) -> Finding:
+def verdict(data: View) -> Finding:
     score = data.score
     where = "unseen subjects" if data.facts.subjects else "held-out maps"
     claim = {
@@ -65,7 +77,7 @@ def _accuracy(data: Dataset) -> Finding:
     return Finding(claim, detail)
 
 
-def _planted(data: Dataset) -> Finding | None:
+def _planted(data: View) -> Finding | None:
     planted = sorted({f for own in data.planted.values() for f in own})
     if not planted or data.frequencies.empty:
         return None
@@ -85,15 +97,14 @@ def _planted(data: Dataset) -> Finding | None:
     return Finding(f"{hits} of {len(planted)} planted frequencies were {how}.", detail)
 
 
-def size_range(data: Dataset) -> str:
+def size_range(data: View) -> str:
     low, high = data.choices["n_frequencies"].agg(["min", "max"]).astype(int)
     return f"{low}" if low == high else f"{low} to {high}"
 
 
-def _size(data: Dataset) -> Finding:
+def _size(data: View) -> Finding:
     total, tried = data.facts.regions, data.table("fits", candidate=True)["n_frequencies"].nunique()
     models = words.series((words.MODELS[m] for m in data.choices["model"].unique()), last="or")
-    whole = rows(data.decoders, graph=data.graph_name, model=data.model, selection="all")
     if data.choices["n_frequencies"].min() == total:
         claim = f"The decoder uses all {total} frequencies."
         detail = f"No smaller set came within a point of the best in validation, for the {models}."
@@ -104,17 +115,19 @@ def _size(data: Dataset) -> Finding:
         detail = f"No other K was tried. The scores are those of the {models}."
     if len(data.graphs) > 1:
         detail += f" The rest describes the {data.graph_name} graph, the one chosen most."
-    few = rows(data.pruned, n_frequencies=data.telling_k, model=data.model)
+    few = rows(data.pruned, n_frequencies=data.telling_k)
+    model = few["model"].iloc[0] if len(few) else data.model
+    whole = rows(data.decoders, graph=data.graph_name, model=model, selection="all")
     if len(few) == len(whole) == 1 and pd.notna([*few[SCORE], *whole[SCORE]]).all():
         detail += (
-            f" Pruned to {data.telling_k} frequencies, the {words.MODELS[data.model]} scores "
+            f" Pruned to {data.telling_k} frequencies, the {words.MODELS[model]} scores "
             f"{words.percent(few[SCORE].item())}, against {words.percent(whole[SCORE].item())} "
             "with all."
         )
     return Finding(claim, detail)
 
 
-def _informative(data: Dataset) -> Finding:
+def _informative(data: View) -> Finding:
     if not data.tested:
         if not data.results.settings.ablation:
             reason = "The study switched that test off."
@@ -136,7 +149,7 @@ def _informative(data: Dataset) -> Finding:
     )
 
 
-def _stability(data: Dataset) -> Finding | None:
+def _stability(data: View) -> Finding | None:
     table = data.of_model(data.table("stability", graph=data.graph_name))
     table = rows(table, n_frequencies=data.telling_k)
     if table.empty or pd.isna((row := table.iloc[0])["iou"]):
@@ -161,7 +174,7 @@ def _stability(data: Dataset) -> Finding | None:
     return Finding(claim, f"{detail} Being kept is weak evidence by itself.")
 
 
-def _controls(data: Dataset) -> Finding:
+def _controls(data: View) -> Finding:
     table = data.of_model(data.table("comparisons", comparison="control", graph=data.graph_name))
     if table.empty:
         return Finding(
@@ -214,7 +227,7 @@ def _gap(word: str, table: pd.DataFrame) -> str:
     return f"{word} at K = {words.series(sizes)}, {by}"
 
 
-def _rivals(data: Dataset) -> Finding | None:
+def _rivals(data: View) -> Finding | None:
     table = data.table("comparisons", comparison="rival")
     table = table if table.empty else table[table["against"] != "confounds"]
     if table.empty:
@@ -244,7 +257,7 @@ def _rivals(data: Dataset) -> Finding | None:
     )
 
 
-def _confounds(data: Dataset) -> Finding | None:
+def _confounds(data: View) -> Finding | None:
     table = data.table("summary", role="rival", model="confounds")
     if table.empty or pd.isna((row := table.iloc[0])[SCORE]):
         return None

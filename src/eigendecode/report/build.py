@@ -10,14 +10,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from eigendecode import __version__
+from eigendecode.archive.contents import Archive
+from eigendecode.errors import InputError
 from eigendecode.report import methods, paper, patterns, style, tables, words
 from eigendecode.report.anatomy import BY_POSITION, Anatomy, Paths, attach, read_anatomy
-from eigendecode.report.answer import answer
+from eigendecode.report.answer import answer, scope
 from eigendecode.report.charts import CHARTS, WIDTH
-from eigendecode.report.dataset import Dataset
 from eigendecode.report.files import Exhibit, Files
 from eigendecode.report.overlay import draw_overlay
-from eigendecode.study.results import Results
+from eigendecode.report.view import View
 
 MOST_VECTORS = 1_024  # in eigenvectors.tsv, which grows with the square of the regions
 _ON_EVERY_GRAPH = ("accuracy", "offsets", "kept", "stability")
@@ -36,18 +37,33 @@ def build_report(
     An `atlas` (with its `regions` table) or a `mesh` (left and right surface files) is copied into
     the folder first, so later reports need not be given it again.
     """
-    results = Results(folder)
-    datasets = [Dataset(results, name) for name in results.datasets]
+    results = Archive(folder)
     if any(given := read_anatomy(atlas, regions, mesh)):
-        attach(datasets, *given)
-    files = Files(results.folder)
-    parts: list[dict[str, Any]] = []
+        attach([View(results, name) for name in results.datasets], *given)
+    files = Files(Path(folder))
+    files.write("report.html", _page(results, files, on_progress))
+    files.remove_stale()
+    return Path(folder, "report.html")
+
+
+def write_page(results: Archive, path: Path) -> Path:
+    """Write the page alone, with no files beside it and so no links to any."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is one HTML page. Give a name that ends in .html, not {path}.")
+    Files(path.parent).write(path.name, _page(results, Files(None), None))
+    return path
+
+
+def _page(
+    results: Archive, files: Files, on_progress: Callable[[float, float], None] | None
+) -> bytes:
+    datasets, parts = [View(results, name) for name in results.datasets], list[dict[str, Any]]()
     with style.report_style():
         for data in datasets:
+            parts.append(_part(data, files, f"{data.name}/" if len(datasets) > 1 else ""))
             if on_progress:
                 on_progress(len(parts), len(datasets))
-            parts.append(_part(data, files, f"{data.name}/" if len(datasets) > 1 else ""))
-        wanted = (results.folder / paper.FOLDER).is_dir()
+        wanted = files.folder and (files.folder / paper.FOLDER).is_dir()
         paper_tables, paper_figures = paper.draw_paper(datasets, files) if wanted else ({}, [])
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__.rpartition(".")[0], ""),
@@ -58,6 +74,7 @@ def build_report(
     )
     page = environment.get_template("page.jinja").render(
         parts=parts,
+        linked=files.folder is not None,
         results=results,
         overlaps=tables.overlaps(results.table("iou")),
         paper=paper_figures,
@@ -65,14 +82,10 @@ def build_report(
         by_position=BY_POSITION,
         version=__version__,
     )
-    files.write("report.html", page.encode())
-    files.remove_stale()
-    if on_progress:
-        on_progress(len(datasets), len(datasets))
-    return results.folder / "report.html"
+    return page.encode()
 
 
-def _part(data: Dataset, files: Files, place: str) -> dict[str, Any]:
+def _part(data: View, files: Files, place: str) -> dict[str, Any]:
     """All that the page shows of one data set. Its files go in the subfolder `place`."""
     anatomy = Anatomy.of(data)
     if data.kept:
@@ -86,7 +99,7 @@ def _part(data: Dataset, files: Files, place: str) -> dict[str, Any]:
         "place": place,
         "anatomy": anatomy,
         "view": type(anatomy.view).__name__,
-        "scope": methods.scope(data),
+        "scope": scope(data),
         "tiles": tables.tiles(data),
         "answer": answer(data),
         "charts": {name: _charts(data, name, files, place) for name in CHARTS},
@@ -101,7 +114,7 @@ def _part(data: Dataset, files: Files, place: str) -> dict[str, Any]:
     }
 
 
-def _charts(data: Dataset, name: str, files: Files, place: str) -> list[Exhibit]:
+def _charts(data: View, name: str, files: Files, place: str) -> list[Exhibit]:
     """One chart, or one for each graph where graphs are compared."""
     chart, drawn = CHARTS[name], []
     for graph in data.graphs if name in _ON_EVERY_GRAPH else [data.graph_name]:
@@ -119,7 +132,7 @@ def _charts(data: Dataset, name: str, files: Files, place: str) -> list[Exhibit]
     return drawn
 
 
-def _overlay(data: Dataset, files: Files, place: str) -> list[Exhibit]:
+def _overlay(data: View, files: Files, place: str) -> list[Exhibit]:
     mean = data.results.mean_image(data.name)
     if mean is None or (atlas := data.results.atlas(data.name)) is None:
         return []

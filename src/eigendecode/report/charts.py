@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eigendecode.report import curves, scores, selection, style
-from eigendecode.report.dataset import Dataset
+from eigendecode.report.view import View
 
 WIDTH, HEIGHT = 4.8, 3.8  # inches: two side by side on a page, and legible alone on a phone
 CELL = 0.23  # of a matrix
@@ -26,7 +26,7 @@ def _matrix_size(labels: pd.Series, n_columns: int) -> tuple[float, float]:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    numbers: Callable[[Dataset], pd.DataFrame]  # empty where the study has none
+    numbers: Callable[[View], pd.DataFrame]  # empty where the study has none
     draw: Callable[[Axes, pd.DataFrame], None]
     caption: str
     size: Callable[[pd.DataFrame], tuple[float, float]] = lambda _: (WIDTH, HEIGHT)

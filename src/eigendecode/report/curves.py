@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from eigendecode.report import style, words
-from eigendecode.report.dataset import Dataset, rows
+from eigendecode.report.view import View, rows
 
 BALANCED = ("test_balanced_accuracy", "test_balanced_accuracy_low", "test_balanced_accuracy_high")
 OVER_RUNS = ("test_accuracy", "test_accuracy_seed_low", "test_accuracy_seed_high")
@@ -14,13 +14,13 @@ _SETTING = ["role", "graph", "model", "selection", "n_frequencies", "offset", "d
 _CONTROL_COLOURS = {"pca": style.ORANGE, "shuffled": style.INK, "variance": style.SKY}
 
 
-def accuracy_numbers(data: Dataset) -> pd.DataFrame:
+def accuracy_numbers(data: View) -> pd.DataFrame:
     """Every decoder on the leading graph, and the rivals."""
     own = curves(rows(data.decoders, graph=data.graph_name))
     return _tidy(own, data.table("summary", role="rival"))
 
 
-def control_numbers(data: Dataset) -> pd.DataFrame:
+def control_numbers(data: View) -> pd.DataFrame:
     """One model on the graph and on each control."""
     controls = data.of_model(data.table("summary", role="control"))
     if controls.empty:
@@ -36,7 +36,7 @@ def control_numbers(data: Dataset) -> pd.DataFrame:
     return _tidy(own, controls.assign(series=names))
 
 
-def offset_numbers(data: Dataset) -> pd.DataFrame:
+def offset_numbers(data: View) -> pd.DataFrame:
     return _tidy(bands(rows(data.decoders, graph=data.graph_name)))
 
 

@@ -42,15 +42,16 @@ def slug(text: str, number: int) -> str:
 
 
 class Files:
-    """Writes under one results folder."""
+    """Writes under one results folder, or with None nowhere."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.written: set[str] = set()
 
     def write(self, name: str, content: bytes) -> str:
-        with atomic_path(self.folder / name) as partial:
-            partial.write_bytes(content)
+        if self.folder:
+            with atomic_path(self.folder / name) as partial:
+                partial.write_bytes(content)
         self.written.add(name)
         return name
 
@@ -73,6 +74,7 @@ class Files:
 
     def remove_stale(self) -> None:
         """Remove what an earlier report wrote and this one did not, and nothing of the user's."""
+        assert self.folder is not None
         listing = self.folder / _LISTING
         earlier = set(listing.read_text("utf-8").splitlines()) if listing.exists() else set()
         for path in [*self.folder.glob("figures/**/*.*"), *self.folder.glob("patterns/**/*.*")]:

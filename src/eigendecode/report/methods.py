@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from eigendecode.recipes import RECIPES
 from eigendecode.report import words
-from eigendecode.report.dataset import Dataset, rows
-from eigendecode.study.settings import LEARNED
+from eigendecode.report.view import View, rows
+from eigendecode.settings import LEARNED
 
 # Listed if the paragraph cites them.
 REFERENCES = {
@@ -46,35 +47,18 @@ class Methods:
     references: list[str]
 
 
-def scope(data: Dataset) -> str:
-    """The size of the study, in one line."""
-    facts = data.facts
-    parts = [
-        words.count(facts.maps, "map"),
-        words.count(facts.subjects, "subject") if facts.subjects else "no subject ids",
-        words.count(_n_classes(data), "class", "classes"),
-        words.count(facts.regions, "region"),
-        words.count(len(facts.folds), "fold") if len(facts.folds) > 1 else "one test split",
-        words.count(data.results.settings.runs, "run"),
-    ]
-    return " · ".join(part.replace(" ", "\u00a0") for part in parts)
-
-
-def write_methods(data: Dataset) -> Methods:
+def write_methods(data: View) -> Methods:
     parts = (_maps, _graph, _selection, _models, _folds, _comparisons, _statistics)
     text = " ".join(sentence for part in parts for sentence in part(data))
     return Methods(text, [entry for cited, entry in REFERENCES.items() if cited in text])
 
 
-def _n_classes(data: Dataset) -> int:
-    return len(data.table("classes"))
-
-
-def _maps(data: Dataset) -> list[str]:
+def _maps(data: View) -> list[str]:
     facts, source, results = data.facts, data.source, data.results
     kind = "simulated maps" if results.simulated else "maps"
+    n_classes = len(data.table("classes"))
     found = [
-        f"We decoded {_n_classes(data)} classes of “{source.label}” from {facts.maps:,} {kind}"
+        f"We decoded {n_classes} classes of “{source.label}” from {facts.maps:,} {kind}"
         + (f" of {facts.subjects:,} subjects" if facts.subjects else "")
         + f", each with {facts.regions:,} regions, using eigendecode "
         f"{results.record.versions['eigendecode']}."
@@ -92,7 +76,7 @@ def _maps(data: Dataset) -> list[str]:
     return [*found, "Each region was z-scored with the mean and deviation of the training maps."]
 
 
-def _graph(data: Dataset) -> list[str]:
+def _graph(data: View) -> list[str]:
     given = [data.graph_label(name) for name in data.graphs if name != LEARNED]
     origins = (
         [f"a connectome ({words.series(given, last='or')})"]
@@ -110,7 +94,7 @@ def _graph(data: Dataset) -> list[str]:
     ]
 
 
-def _models(data: Dataset) -> list[str]:
+def _models(data: View) -> list[str]:
     settings, backend = data.results.settings, data.results.record.backend
     described = []
     for model, fits in data.table("fits", role="decoder").groupby("model", sort=False):
@@ -119,14 +103,19 @@ def _models(data: Dataset) -> list[str]:
             for name in ("depth", "width")
             if fits[name].notna().any()
         ]
-        name = "a linear model" if model == "linear" else f"a spectral {words.MODELS[str(model)]}"
+        name = f"a {'spectral ' * (model in ('mlp', 'resnet'))}{words.MODELS[str(model)]}"
         described.append(name + (f" ({'; '.join(sizes)})" if sizes else ""))
     cap = (
         f", with at most {words.count(settings.epochs, 'epoch')} a phase" if settings.epochs else ""
     )
     found = [f"We fitted {words.series(described)} by the “{settings.recipe}” recipe{cap}."]
     found.append(_TRAINING[settings.recipe])
-    if set(data.decoders["model"]) != {"linear"}:
+    if "mixture" in set(data.decoders["model"]):
+        found.append(
+            "The mixture model described each class by clusters of its whitened training maps; its "
+            "log-likelihood was added to the discriminant's, with weights set on validation maps."
+        )
+    if any(map(RECIPES[settings.recipe].is_network, data.decoders["model"])):
         device = "a CPU" if backend["device"] == "cpu" else "a GPU"
         found.append(_NETWORKS[settings.recipe].format(f"in {backend['precision']} on {device}"))
     if settings.search:
@@ -134,7 +123,7 @@ def _models(data: Dataset) -> list[str]:
     return found
 
 
-def _selection(data: Dataset) -> list[str]:
+def _selection(data: View) -> list[str]:
     found = []
     for kind, how in (("prune", _PRUNING[data.results.settings.recipe]), ("band", "as a band")):
         if len(own := rows(data.decoders, selection=kind)):
@@ -149,7 +138,7 @@ def _selection(data: Dataset) -> list[str]:
     return found
 
 
-def _folds(data: Dataset) -> list[str]:
+def _folds(data: View) -> list[str]:
     source, settings, n_folds = data.source, data.results.settings, len(data.facts.folds)
     how = f"{n_folds}-fold cross-validation" if n_folds > 1 else "a given test split"
     if source.group or source.subject:
@@ -165,12 +154,13 @@ def _folds(data: Dataset) -> list[str]:
     return found
 
 
-def _comparisons(data: Dataset) -> list[str]:
+def _comparisons(data: View) -> list[str]:
     found = []
     if len(controls := data.table("summary", role="control")):
         used = {*controls["graph"], *controls["selection"]}
         names = words.series(text for key, text in words.CONTROL_PHRASES.items() if key in used)
-        found.append(f"As controls, the same models were fitted on {names}.")
+        models = words.series(words.MODELS[model] for model in controls["model"].unique())
+        found.append(f"As controls, we fitted the {models} on {names}.")
     rivals = [name for name in data.table("summary", role="rival")["model"] if name != "confounds"]
     if rivals:
         names = words.series(words.RIVALS[name] for name in rivals)
@@ -183,7 +173,7 @@ def _comparisons(data: Dataset) -> list[str]:
     return found
 
 
-def _statistics(data: Dataset) -> list[str]:
+def _statistics(data: View) -> list[str]:
     found = []
     if pd.notna(data.score["test_balanced_accuracy_low"]):
         units = f"values of “{data.source.group}”" if data.source.group else "subjects"
@@ -191,12 +181,23 @@ def _statistics(data: Dataset) -> list[str]:
         found.append(f"95% intervals treat {units} as the independent units{doubled}.")
     if permutations := data.results.settings.permutations:
         tried = words.count(permutations, "permutation")
-        found.append(f"The whole procedure was rerun on {tried} of the labels.")
+        found.append(
+            f"The whole procedure was rerun on {tried} of the labels."
+            if data.facts.permutation_score is None
+            else f"The p-value is from {tried} of the labels, within folds where the design "
+            "allowed, with each subject's maps of one class moving together. Its statistic was "
+            "the cross-validated balanced accuracy of the better of two fixed decoders, ridge "
+            "regression and a sparse nearest class mean, both refitted on each permutation "
+            f"({words.percent(data.facts.permutation_score)} with the true labels)."
+        )
     if data.tested:
         found.append(
-            "A frequency was called informative if replacing its coefficient by the training mean "
-            "raised the held-out log loss and lowered the true class's log-probability margin "
+            "A frequency was called informative if replacing its coefficient by the mean of the "
+            "training classes' means raised the held-out log loss and lowered the true class's "
+            "log-probability margin "
             "(one-sided p < 0.05, corrected by Holm's method; Holm, 1979)."
+            + " For the mixture model, its discriminant was judged."
+            * ("mixture" in set(data.choices["model"]))
         )
     if data.class_patterns:
         found.append(

@@ -9,13 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from eigendecode.archive.contents import Archive
 from eigendecode.report import curves, selection, style, words
 from eigendecode.report.anatomy import Anatomy
 from eigendecode.report.charts import HEIGHT
-from eigendecode.report.dataset import Dataset, rows
 from eigendecode.report.files import Exhibit, Files
 from eigendecode.report.patterns import EIGENVECTOR_UNIT
-from eigendecode.study.results import Results
+from eigendecode.report.view import View, rows
 
 FOLDER = "paper"
 WIDTH = 5.6  # of a panel, in inches
@@ -36,13 +36,13 @@ _Drawn = Iterator[
 
 def write_paper_figures(folder: str | os.PathLike[str]) -> Path:
     """Write Tables I and II, Figures 2 to 4 and the IoU matrix, as far as the study has them."""
-    results = Results(folder)
+    results = Archive(folder)
     with style.report_style():
-        draw_paper([Dataset(results, name) for name in results.datasets], Files(results.folder))
-    return results.folder / FOLDER
+        draw_paper([View(results, name) for name in results.datasets], Files(Path(folder)))
+    return Path(folder, FOLDER)
 
 
-def draw_paper(datasets: Sequence[Dataset], files: Files) -> tuple[dict[str, str], list[Exhibit]]:
+def draw_paper(datasets: Sequence[View], files: Files) -> tuple[dict[str, str], list[Exhibit]]:
     """Returns the tables' files by title, and the figures."""
     tables = {
         "Table I": pd.concat(map(_table_one, datasets)),
@@ -60,7 +60,7 @@ def draw_paper(datasets: Sequence[Dataset], files: Files) -> tuple[dict[str, str
     ]
 
 
-def _table_one(data: Dataset) -> pd.DataFrame:
+def _table_one(data: View) -> pd.DataFrame:
     """Accuracy on all frequencies. Folds that searched their own sizes list them all."""
     table = rows(data.decoders, selection="all")
     sizes = []
@@ -80,7 +80,7 @@ def _panels(n_rows: int, n_columns: int, height: float = HEIGHT) -> tuple[Figure
 
 
 def _curve_figure(
-    panels: list[tuple[Dataset, str, str, pd.DataFrame]],
+    panels: list[tuple[View, str, str, pd.DataFrame]],
 ) -> tuple[Figure, pd.DataFrame]:
     """A panel for each (data set, title, x, curves), two to a row."""
     figure, axes = _panels(-(-len(panels) // 2), min(2, len(panels)), HEIGHT + 0.4)
@@ -101,12 +101,12 @@ def _curve_figure(
     return figure, pd.concat(numbers)[[*columns, *_SCORES]]
 
 
-def _curves_of(data: Dataset, kind: str) -> pd.DataFrame:
+def _curves_of(data: View, kind: str) -> pd.DataFrame:
     own = data.decoders[data.decoders["selection"].isin([kind, "all"])]
     return curves.curves(own if kind in set(own["selection"]) else own[:0])
 
 
-def _figure_two(datasets: Sequence[Dataset]) -> _Drawn:
+def _figure_two(datasets: Sequence[View]) -> _Drawn:
     panels = [
         (data, title, x, own)
         for data in datasets
@@ -120,7 +120,7 @@ def _figure_two(datasets: Sequence[Dataset]) -> _Drawn:
         yield "figure-2", "Figure 2: bands", _RUNS, *_curve_figure(panels)
 
 
-def _figure_three(datasets: Sequence[Dataset]) -> _Drawn:
+def _figure_three(datasets: Sequence[View]) -> _Drawn:
     panels = [(data, "pruning", "n_frequencies", _curves_of(data, "prune")) for data in datasets]
     if not (panels := [panel for panel in panels if len(panel[-1])]):
         return
@@ -135,7 +135,7 @@ def _figure_three(datasets: Sequence[Dataset]) -> _Drawn:
     yield "figure-3", "Figure 3: pruning", _RUNS, figure, pd.concat(parts)
 
 
-def _kept(datasets: Sequence[Dataset]) -> _Drawn:
+def _kept(datasets: Sequence[View]) -> _Drawn:
     for data in (data for data in datasets if len(data.table("selection_counts"))):
         counts = data.table("selection_counts").assign(n_regions=data.facts.regions)
         graphs, models = (list(counts[column].unique()) for column in ("graph", "model"))
@@ -157,7 +157,7 @@ def _nearest_k(table: pd.DataFrame) -> pd.DataFrame:
     return rows(table, n_frequencies=sizes.iloc[np.abs(np.log(sizes / PAPER_K)).argmin()])
 
 
-def _figure_four(datasets: Sequence[Dataset]) -> _Drawn:
+def _figure_four(datasets: Sequence[View]) -> _Drawn:
     for data in (each.on_graph(graph) for each in datasets for graph in each.graphs):
         if (counts := data.table("selection_counts", graph=data.graph_name)).empty:
             continue
@@ -185,7 +185,7 @@ def _figure_four(datasets: Sequence[Dataset]) -> _Drawn:
         yield f"figure-4-{data.name}-{data.graph_name}", title, caption, figure, counts
 
 
-def _iou(datasets: Sequence[Dataset]) -> _Drawn:
+def _iou(datasets: Sequence[View]) -> _Drawn:
     """Between settings from the iou table; the diagonal is a setting's IoU between its own fits."""
     own = pd.concat(data.table("stability") for data in datasets)
     if own.empty:

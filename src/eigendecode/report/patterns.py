@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure
 
+from eigendecode.evidence.matching import GOOD_MATCH
 from eigendecode.report import words
 from eigendecode.report.anatomy import Anatomy, Bars
 from eigendecode.report.charts import WIDTH
-from eigendecode.report.dataset import Dataset
 from eigendecode.report.files import Files, Picture, slug
-from eigendecode.study.evidence.matching import GOOD_MATCH
+from eigendecode.report.view import View
 
 MOST_CLASSES = 48
 CLASS_UNIT, EIGENVECTOR_UNIT = "SD", "Weight"
@@ -25,7 +25,7 @@ class Card:
     summary: str = ""
 
 
-def frequency_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
+def frequency_cards(data: View, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
     patterns = {
         f"frequency-{number:03}": data.eigenvectors[number].rename(f"Frequency {number}")
         for number in data.shown
@@ -49,7 +49,7 @@ def frequency_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -
     return cards
 
 
-def _how_often(data: Dataset, frequency: int) -> str:
+def _how_often(data: View, frequency: int) -> str:
     kept, shuffled = data.frequencies.loc[frequency, ["kept", "kept_shuffled"]]
     fits = "fits"
     if len(data.kept) > len(data.shown) and len(shares := data.kept_shares("true")):
@@ -62,7 +62,7 @@ def _how_often(data: Dataset, frequency: int) -> str:
     return f"Kept in {kept:.0%} of {fits}{beside}."
 
 
-def class_cards(data: Dataset, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
+def class_cards(data: View, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
     patterns = {
         f"class-{slug(label, number)}": data.class_patterns[label].rename(label)
         for number, label in enumerate(list(data.class_patterns)[:MOST_CLASSES], 1)
@@ -111,7 +111,7 @@ def _cards(
 
 def _figure(anatomy: Anatomy, values: pd.Series, unit: str) -> Figure:
     # A fixed layout: fitting one for each of dozens of figures would take longer than drawing them.
-    left, bottom, width = (0.14, 0.22, 0.85) if isinstance(anatomy.view, Bars) else (0, 0.01, 0.84)
+    left, bottom, width = (0.14, 0.22, 0.85) if isinstance(anatomy.view, Bars) else (0, 0.01, 0.76)
     figure = Figure(figsize=(WIDTH, WIDTH * width * anatomy.view.aspect / (0.97 - bottom)))
     anatomy.draw(figure.add_axes((left, bottom, width, 0.97 - bottom)), values, unit)
     return figure

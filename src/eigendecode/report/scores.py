@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from eigendecode.report import style, words
-from eigendecode.report.dataset import Dataset, rows
+from eigendecode.report.view import View, rows
 
 _PHASES = {"train": "Training", "prune": "Pruning", "retrain": "Retraining"}
 
 
-def comparison_numbers(data: Dataset) -> pd.DataFrame:
+def comparison_numbers(data: View) -> pd.DataFrame:
     """The chosen procedure against rivals, and pruning at one K against its alternatives."""
     table = data.table("comparisons")
     pruned = rows(table, graph=data.graph_name, selection="prune", n_frequencies=data.telling_k)
@@ -42,7 +42,7 @@ def draw_comparisons(ax: Axes, numbers: pd.DataFrame) -> None:
     ax.grid(axis="y", color=style.GRID)
 
 
-def confusion_numbers(data: Dataset) -> pd.DataFrame:
+def confusion_numbers(data: View) -> pd.DataFrame:
     return data.table("confusion")
 
 
@@ -55,7 +55,7 @@ def draw_confusion(ax: Axes, numbers: pd.DataFrame) -> None:
     ax.set(xlabel="Predicted class", ylabel="True class")
 
 
-def subject_numbers(data: Dataset) -> pd.DataFrame:
+def subject_numbers(data: View) -> pd.DataFrame:
     table = data.table("subject_scores")
     return table if table.empty else table.sort_values("accuracy", kind="stable")
 
@@ -74,7 +74,7 @@ def draw_subjects(ax: Axes, numbers: pd.DataFrame) -> None:
     style.percent_axis(ax, "Accuracy")
 
 
-def training_numbers(data: Dataset) -> pd.DataFrame:
+def training_numbers(data: View) -> pd.DataFrame:
     """The history of each fold's chosen fit, in the first run."""
     histories = data.table("histories")
     if histories.empty or data.choices.empty:

@@ -10,12 +10,12 @@ from matplotlib.ticker import MaxNLocator
 
 from eigendecode.report import style, words
 from eigendecode.report.curves import k_axis
-from eigendecode.report.dataset import LEADING_PATTERNS, Dataset, rows
+from eigendecode.report.view import LEADING_PATTERNS, View, rows
 
 MARGIN = "Margin lost without it"
 
 
-def kept_numbers(data: Dataset) -> pd.DataFrame:
+def kept_numbers(data: View) -> pd.DataFrame:
     table = data.of_model(data.table("selection_counts", graph=data.graph_name))
     return table.assign(n_regions=data.facts.regions)
 
@@ -60,7 +60,7 @@ def _frequency_axis(ax: Axes, n_regions: int) -> None:
     ax.set_xlim(-1, n_regions)
 
 
-def stability_numbers(data: Dataset) -> pd.DataFrame:
+def stability_numbers(data: View) -> pd.DataFrame:
     table = data.table("stability", graph=data.graph_name)
     return table if table.empty else table.dropna(subset="iou").sort_values("n_frequencies")
 
@@ -90,7 +90,7 @@ def draw_stability(ax: Axes, numbers: pd.DataFrame) -> None:
     style.legend_below(ax)
 
 
-def spectrum_numbers(data: Dataset) -> pd.DataFrame:
+def spectrum_numbers(data: View) -> pd.DataFrame:
     if data.frequencies.empty:
         return data.frequencies
     table = data.frequencies[["eigenvalue", "energy"]].reset_index()
@@ -121,7 +121,7 @@ def draw_spectrum(ax: Axes, numbers: pd.DataFrame) -> None:
     style.legend_below(ax, columns=3)
 
 
-def importance_numbers(data: Dataset) -> pd.DataFrame:
+def importance_numbers(data: View) -> pd.DataFrame:
     if data.frequencies.empty:
         return data.frequencies
     table = data.frequencies.dropna(subset="margin_loss").reset_index()
@@ -148,7 +148,7 @@ def draw_importance(ax: Axes, numbers: pd.DataFrame) -> None:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderpad=0, ncols=2, frameon=False)
 
 
-def reliance_numbers(data: Dataset) -> pd.DataFrame:
+def reliance_numbers(data: View) -> pd.DataFrame:
     table = data.table("class_frequencies", graph=data.graph_name)
     return table if table.empty else table.dropna(subset="reliance")
 

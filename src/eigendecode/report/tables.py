@@ -4,15 +4,13 @@ import pandas as pd
 
 from eigendecode.report import words
 from eigendecode.report.answer import SCORE, size_range
-from eigendecode.report.dataset import Dataset
+from eigendecode.report.view import View
 
 Rows = list[dict[str, str]]
 
 
-def tiles(data: Dataset) -> list[tuple[str, str]]:
+def tiles(data: View) -> list[tuple[str, str]]:
     """The headline numbers, each with what it is."""
-    if pd.isna(data.score[SCORE]):
-        return []
     found = [
         (words.percent(data.score[SCORE]), "balanced accuracy, held out"),
         (words.percent(data.score["chance"]), "chance"),
@@ -23,7 +21,7 @@ def tiles(data: Dataset) -> list[tuple[str, str]]:
     return found
 
 
-def planted(data: Dataset) -> Rows:
+def planted(data: View) -> Rows:
     found = []
     for label, own in data.planted.items():
         ranked = data.table("class_frequencies", graph=data.graph_name, label=label)
@@ -40,7 +38,7 @@ def planted(data: Dataset) -> Rows:
     return found
 
 
-def class_scores(data: Dataset) -> Rows:
+def class_scores(data: View) -> Rows:
     return [
         {
             "Class": row["label"],
@@ -54,7 +52,7 @@ def class_scores(data: Dataset) -> Rows:
     ]
 
 
-def settings(data: Dataset) -> Rows:
+def settings(data: View) -> Rows:
     return [
         {
             "Setting": _describe(data, row),
@@ -69,7 +67,7 @@ def settings(data: Dataset) -> Rows:
     ]
 
 
-def _describe(data: Dataset, row: pd.Series) -> str:
+def _describe(data: View, row: pd.Series) -> str:
     if row["role"] == "chosen":
         return "Each fold's own choice"
     parts = [words.NAMES[row["model"]]]
@@ -82,7 +80,7 @@ def _describe(data: Dataset, row: pd.Series) -> str:
     return words.capital(", ".join(parts))
 
 
-def failures(data: Dataset) -> Rows:
+def failures(data: View) -> Rows:
     fits = data.table("fits")
     errors = fits.loc[fits["error"] != "", "error"].value_counts() if len(fits) else {}
     return [{"Error": error, "Fits": str(count)} for error, count in errors.items()]

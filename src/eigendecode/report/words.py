@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import pandas as pd
 
-MODELS = {"linear": "linear model", "mlp": "MLP", "resnet": "ResNet"}
+MODELS = {"linear": "linear model", "mixture": "mixture model", "mlp": "MLP", "resnet": "ResNet"}
 SELECTIONS = {"prune": "pruned", "band": "band", "all": "all frequencies"}
 RIVALS = {
     "logistic": "logistic regression",
@@ -39,7 +39,7 @@ def points(difference: float) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return "p < 0.001" if p < 0.00099 else f"p = {p:.3f}"
 
 
 def interval(row: pd.Series, column: str, write: Callable[[float], str] = percent) -> str:

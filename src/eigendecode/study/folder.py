@@ -1,148 +1,196 @@
-"""Take a results folder for one study, without mixing with or overwriting other results."""
+"""A results folder as the workspace of one study: resumed or extended, but never mixed or lost."""
 
 import hashlib
 import logging
-import platform
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from importlib.metadata import version
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
-from threadpoolctl import threadpool_limits
 
-from eigendecode import __version__
+from eigendecode.analysis.collect import record
+from eigendecode.analysis.jobs import Job
+from eigendecode.analysis.plan import expand
+from eigendecode.analysis.workers import run_here
+from eigendecode.analysis.workspace import Workspace
+from eigendecode.archive.study_file import SCRATCH, earlier_study, read_study, write_study
+from eigendecode.design.dataset import Dataset
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.io.atomic import atomic_path
-from eigendecode.io.bundle import write_bundle
-from eigendecode.io.tables import write_tsv
-from eigendecode.study.inputs import Inputs
-from eigendecode.study.plan import Plan, expand
-from eigendecode.study.results import SCRATCH, data_path, graph_path
-from eigendecode.study.settings import LEARNED, Study, read_study
-from eigendecode.study.shorthand import DEMO_INPUTS
-from eigendecode.training.recipes import RECIPES
+from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
+from eigendecode.results import Results
+from eigendecode.settings import Study
+from eigendecode.study.tasks import Progress, Task, watching
+
+if TYPE_CHECKING:
+    from eigendecode.training.backend import Backend
 
 logger = logging.getLogger(__name__)
-_LIBRARIES = ("torch", "numpy", "scipy", "pandas", "scikit-learn")
-_FINISHED = Path(SCRATCH, "finished.toml")
-_ELSEWHERE = "Nothing was changed. Choose another --out, or delete that folder."
+ProgressBar = Callable[[str], AbstractContextManager[Progress]]
+_FINISHED = Path(SCRATCH, "finished.toml")  # the settings behind the tables, while extending
 
 
-def earlier_study(folder: Path) -> Study | None:
-    """The study that `folder` holds, or None if it is free. Anything else is refused."""
-    path = folder / "study.toml"
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give --out the name of a new folder.")
-    if path.is_file() and (study := read_study(path)).record:
-        return study
-    entries = [entry.name for entry in folder.glob("*") if not entry.name.startswith(".")]
-    if others := sorted(set(entries) - {DEMO_INPUTS, SCRATCH}):
-        raise InputError(
-            f"{folder} already holds other files, such as {others[0]}. Nothing was changed. "
-            "Give --out a new or empty folder."
-        )
-    return None
+class Folder(Workspace):
+    """Each finished job is a file in fits/. Making one checks the folder, and writes nothing."""
 
+    def __init__(
+        self, study: Study, datasets: Mapping[str, Dataset], progress: ProgressBar
+    ) -> None:
+        super().__init__(study.execution)
+        self.study, self.datasets, self.progress = study, datasets, progress
+        self.path, self._files = Path(str(study.out)).absolute(), dict[str, Path]()
+        self.slurm = None
+        if study.execution.executor == "slurm":
+            from eigendecode.study.slurm import Slurm
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another process is running the study in {folder}. Wait, or choose another --out."
-        ) from None
-    with lock:
-        yield
+            self.slurm = Slurm(study.execution, self.path / SCRATCH / "slurm")
+        self._compare()
 
+    @contextmanager
+    def taken(self) -> Iterator[None]:
+        """Lock the folder, and mark it as this study's and unfinished."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another process is running the study in {self.path}. Wait, or choose another "
+                "--out."
+            ) from None
+        with lock:
+            self._compare()  # another process may have come and gone meanwhile
+            (self.path / SCRATCH).mkdir(exist_ok=True)
+            if self.earlier and self.earlier.complete:
+                with atomic_path(self.path / _FINISHED) as partial:
+                    partial.write_bytes((self.path / "study.toml").read_bytes())
+            self._mark()
+            yield
 
-def fixed_settings(study: Study, inputs: Mapping[str, Inputs]) -> dict[str, str]:
-    """All that a stored fit rests on, beyond the fields that name it."""
-    recipe = hashlib.sha256(repr(RECIPES[study.recipe]).encode()).hexdigest()[:12]
-    fixed = {
-        "recipe": f"{study.recipe} ({recipe})",
-        "eigendecode version": __version__,
-        "epochs": str(study.epochs),
-        "neighbors": str(study.neighbors),
-        "seed": str(study.seed),
-    }
-    for name, found in inputs.items():
-        fixed[f"{name}: first graph"] = found.dataset.control_graph
-        fixed |= {f"{name}: {part}": digest for part, digest in found.checksums.items()}
-    return fixed
+    def read_stored(self) -> None:
+        """A fit that failed in an earlier run is tried again."""
+        for path in sorted(
+            self.path.glob("fits/*.safetensors"), key=lambda own: own.stat().st_mtime
+        ):
+            try:
+                self._read(path)
+            except InputError:
+                logger.warning("%s is damaged, so its work is done again.", path)
+        self.outcomes = {key: own for key, own in self.outcomes.items() if "error" not in own.meta}
 
+    def finish(self, results: Results) -> None:
+        results.write(self.path)
+        for name in set(self.earlier.files if self.earlier else ()) - set(results.record.files):
+            (self.path / name).unlink(missing_ok=True)  # no longer asked for, or now elsewhere
+        shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
+        for cut_off in self.path.rglob(".partial-*"):  # the writes of killed runs
+            cut_off.unlink(missing_ok=True)
 
-def differences(recorded: Mapping[str, str], fixed: Mapping[str, str]) -> list[str]:
-    return [key for key, now in fixed.items() if recorded.get(key, now) != now]
+    def probe(self, *options: Any) -> "Backend":
+        return self.slurm.probe(options) if self.slurm else super().probe(*options)
 
+    def graph(self, file: str, make: Callable[[], BrainGraph]) -> BrainGraph:
+        """Stored once, so that every later run uses the same basis, on any machine."""
+        with suppress(InputError):
+            return BrainGraph.from_bundle(read_bundle(self.path / file, "graph"))
+        write_bundle(self.path / file, (graph := make()).to_bundle(), "graph")
+        return graph
 
-def versions() -> dict[str, str]:
-    found = {name: version(name) for name in _LIBRARIES}
-    return {"eigendecode": __version__, "python": platform.python_version(), **found}
+    def classifier(self, key: str) -> Bundle:
+        return read_bundle(self._files[key], "job").parts[key].parts["classifier"]
 
-
-def check_extends(study: Study, earlier: Study, inputs: Mapping[str, Inputs], plan: Plan) -> None:
-    """Refuse unless `study` is the folder's own, perhaps with more fits."""
-    assert earlier.record is not None
-    folder, fixed, backend = Path(str(study.out)), earlier.record.fixed, earlier.record.backend
-    changed = differences(fixed, fixed_settings(study, inputs))
-    for name in ("device", "precision", "compile", "threads"):
-        asked = getattr(study.execution, name)
-        changed += [name] * (asked not in ("auto", backend[name]))
-    if changed:
-        raise InputError(
-            f"{folder} holds a study that differs in {', '.join(changed)}, and results are never "
-            f"mixed. {_ELSEWHERE}"
-        )
-    datasets = {name: found.dataset for name, found in inputs.items()}
-    extending = not earlier.record.complete and (folder / _FINISHED).is_file()
-    written = read_study(folder / _FINISHED) if extending else earlier
-    if (folder / "fits.tsv").exists() and not (
-        written.datasets.keys() <= datasets.keys()
-        and all(
-            data.graphs.keys() <= study.datasets[name].graphs.keys()
-            for name, data in written.datasets.items()
-        )
-        and written.search == study.search
-        and written.ablation <= study.ablation
-        and expand(written, {name: datasets[name] for name in written.datasets}, {}).fits.keys()
-        <= plan.fits.keys()
-    ):
-        raise InputError(
-            f"{folder} holds results that this study does not ask for, and they would be lost. "
-            "To extend them, ask for the old settings as well. Else choose another --out."
-        )
-    if newer := [name for name, now in versions().items() if earlier.record.versions[name] != now]:
-        logger.warning(
-            "The version of %s has changed since this study began. New fits may round differently.",
-            ", ".join(newer),
-        )
-
-
-def remember_finished(folder: Path) -> None:
-    """Keep the settings behind the folder's tables, so that an extension can be given up."""
-    with atomic_path(folder / _FINISHED) as partial:
-        partial.write_bytes((folder / "study.toml").read_bytes())
-
-
-def store_inputs(study: Study, inputs: Inputs) -> None:
-    """Write the graphs once, so that every worker and every later run uses the same basis."""
-    folder, dataset = Path(str(study.out)), inputs.dataset
-    for name in study.datasets[dataset.name].graphs:
-        for fold in [None, *dataset.folds] if name == LEARNED else [None]:
-            if (path := graph_path(folder, dataset.name, name, fold)).exists():
-                continue
-            if name == LEARNED:
-                maps = dataset.fold(dataset.final_fold if fold is None else fold).train
-                with threadpool_limits(study.execution.threads):
-                    graph = BrainGraph.from_maps(maps, study.neighbors)
+    def run(self, jobs: Sequence[Job], title: str) -> None:
+        if not jobs:
+            return
+        self._mark()  # with the backend, if these are the first networks
+        tasks = [
+            Task(**vars(job), output=self._new_file(job), fixed=self._record.fixed) for job in jobs
+        ]
+        with self.progress(title) as on_progress, watching(tasks, on_progress):
+            if self.slurm:
+                self.slurm.run(tasks)
             else:
-                graph = inputs.graphs[name]
-            write_bundle(path, graph.to_bundle(), "graph")
-    for kind, bundle in inputs.anatomy.items():
-        write_bundle(data_path(folder, dataset.name, f"{kind}.safetensors"), bundle, kind)
-    if inputs.regions is not None:
-        write_tsv(inputs.regions, data_path(folder, dataset.name, "regions.tsv"))
+                run_here(tasks, self.execution.jobs)
+        for task in tasks:
+            self._read(task.output)
+
+    def _new_file(self, job: Job) -> Path:
+        """Named after its work and its inputs, so that a resumed job finds its checkpoints."""
+        name = hashlib.sha256(repr((job.keys, self._record.fixed)).encode()).hexdigest()[:20]
+        path = self.path / "fits" / f"{name}.safetensors"
+        path.unlink(missing_ok=True)  # it is damaged, or its fits failed or lack their classifiers
+        return path
+
+    def _read(self, path: Path) -> None:
+        job = read_bundle(path, "job")
+        if _differences(job.meta, self._record.fixed):  # a deleted study's job that outlived it
+            return
+        for key, outcome in job.parts.items():
+            if not (key in self.outcomes and self.outcomes[key].meta.get("kept")):
+                self.outcomes[key], self._files[key] = replace(outcome, parts={}), path
+
+    def _mark(self) -> None:
+        earlier = self.earlier or self._record
+        update = {
+            "backend": self.fixed,
+            "fixed": earlier.fixed | self._record.fixed,
+            "files": earlier.files,
+        }
+        write_study(
+            self.study.model_copy(update={"record": self._record.model_copy(update=update)}),
+            self.path,
+        )
+
+    def _compare(self) -> None:
+        """Refuse unless the study is the folder's own, perhaps with more fits."""
+        study, earlier = self.study, earlier_study(Path(str(self.study.out)))
+        self._record = record(study, self.datasets, self.fixed, {})
+        self.earlier = earlier and earlier.record
+        if not (earlier and self.earlier):
+            if study.record and (changed := _differences(study.record.fixed, self._record.fixed)):
+                logger.warning("This differs from the recorded study in %s.", ", ".join(changed))
+            return
+        asked = {name: own for name, own in vars(study.execution).items() if own != "auto"}
+        changed = _differences(self.earlier.fixed, self._record.fixed)
+        if changed := changed + _differences(self.earlier.backend, asked):
+            raise InputError(
+                f"{study.out} holds a study that differs in {', '.join(changed)}, and results are "
+                "never mixed. Nothing was changed. Choose another --out, or delete that folder."
+            )
+        self.fixed = self.fixed | self.earlier.backend
+        extending = not self.earlier.complete and (self.path / _FINISHED).is_file()
+        written = read_study(self.path / _FINISHED) if extending else earlier
+        if (extending or self.earlier.complete) and not self._covers(written):
+            raise InputError(
+                f"{study.out} holds results that this study does not ask for, and they would be "
+                "lost. To extend them, ask for the old settings as well. Else choose another --out."
+            )
+        if newer := _differences(self.earlier.versions, self._record.versions):
+            logger.warning(
+                "The version of %s has changed since this study began. New fits may round "
+                "differently.",
+                ", ".join(newer),
+            )
+
+    def _covers(self, written: Study) -> bool:
+        study = self.study
+        return (
+            all(
+                name in study.datasets and own.graphs.keys() <= study.datasets[name].graphs.keys()
+                for name, own in written.datasets.items()
+            )
+            and written.search == study.search
+            and written.ablation <= study.ablation
+            and written.permutations <= study.permutations
+            and expand(
+                written, {name: self.datasets[name] for name in written.datasets}, {}
+            ).fits.keys()
+            <= expand(study, self.datasets, {}).fits.keys()
+        )
+
+
+def _differences(recorded: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [key for key, value in now.items() if recorded.get(key, value) != value]

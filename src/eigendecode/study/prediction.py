@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eigendecode.datasets.named import resolve
-from eigendecode.decoder import SpectralDecoder
+from eigendecode.archive.contents import MODEL_FILE
+from eigendecode.datasets.named import read_atlas, resolve
+from eigendecode.decoder.estimator import SpectralDecoder
+from eigendecode.design.confounds import ConfoundModel
+from eigendecode.design.screening import without_fillers
+from eigendecode.evidence.scores import accuracies
 from eigendecode.io.names import read_region_names
-from eigendecode.maps.load import iter_maps
+from eigendecode.maps.load import iter_maps, load_maps
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import is_numbering, listing
-from eigendecode.study.evidence.confounds import ConfoundModel
-from eigendecode.study.evidence.scores import accuracies
-from eigendecode.study.results import MODEL_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -29,11 +29,13 @@ def predict_maps(
     label: str | None = None,
     atlas: Sequence[str] | None = None,
     regions: str | None = None,
+    rescale: bool = False,
     **options: Any,
 ) -> Iterator[pd.DataFrame]:
     """Yield the maps' own columns with `predicted` and its `probability`, then log the score.
 
-    The `options` are those of `iter_maps`.
+    `rescale` reads all the maps at once, for their mean and spread. The `options` are those of
+    `iter_maps`.
     """
     decoder = SpectralDecoder.load(Path(model, MODEL_FILE) if Path(model).is_dir() else model)
     attached, classes = decoder.attachments_, decoder.classes_.astype(str)
@@ -43,34 +45,32 @@ def predict_maps(
     if confounds:
         logger.info("The model removes %s, so it needs those columns.", listing(confounds.levels))
     listed = read_region_names(regions) if regions and not atlas else None
-    if atlas or "atlas" in attached:
-        from eigendecode.maps.atlas import Atlas, load_atlas
+    if atlas:
+        options["atlas"] = read_atlas(atlas, regions)
+    elif "atlas" in attached:
+        from eigendecode.maps.atlas import Atlas
 
-        paths = [resolve(path, "atlas") for path in atlas or ()]
-        options["atlas"] = (
-            load_atlas(paths if len(paths) > 1 else paths[0], regions)
-            if paths
-            else Atlas.from_bundle(attached["atlas"])
-        )
-    chunks = iter_maps(
-        [resolve(path, "maps") for path in maps],
-        regions=listed or decoder.regions_,
-        columns=[*filter(None, [label]), *(confounds.levels if confounds else ())],
-        **options,
-    )
-    truth, guesses, filled, unadjusted = [], [], 0, Counter[str]()
+        options["atlas"] = Atlas.from_bundle(attached["atlas"])
+    paths = [resolve(path, "maps") for path in maps]
+    options["regions"] = listed or decoder.regions_
+    options["columns"] = [*filter(None, [label]), *(confounds.levels if confounds else ())]
+    chunks = [load_maps(paths, **options)] if rescale else iter_maps(paths, **options)
+    truth, guesses, filled, unadjusted = [], [], 0, pd.Series(dtype=int)
     for position, chunk in enumerate(chunks):
-        if listed and is_numbering(list(chunk.values)):
-            chunk.values = chunk.values.set_axis(list(listed), axis=1)
-        values = chunk.values
-        if not decoder.graph_.joins_by_name(values):
-            values = _in_training_order(decoder, chunk, check=position == 0)
+        values = _named(decoder, chunk, listed, check=position == 0)
         for note in chunk.notes:
             logger.info("%s", note)
+        if decoder.zeros == "missing":
+            values = values.where(~np.isnan(without_fillers(values.to_numpy())))
         filled += int(values.isna().to_numpy().sum())
         if confounds:
-            values = confounds.remove(values, chunk.info)
-            unadjusted.update({n: confounds.count_unknown(chunk.info, n) for n in confounds.levels})
+            known = confounds.read(chunk.info)
+            unadjusted = unadjusted.add(confounds.count_unknown(known), fill_value=0)
+            if rescale:  # the stored slopes are in the old units, so the new study gets its own
+                confounds = ConfoundModel.fit(values.to_numpy(), list(values.columns), known)
+            values = confounds.remove(values, list(values.columns), known)
+        if rescale:
+            values = decoder.rescaled(values)
         probabilities = decoder.predict_proba(values)
         found = {
             "predicted": classes[probabilities.argmax(axis=1)],
@@ -82,7 +82,7 @@ def predict_maps(
         yield chunk.info.rename(columns={name: f"input_{name}" for name in found}).assign(**found)
     if filled:
         logger.warning("%s missing values were filled in from the training maps.", f"{filled:,}")
-    for name, count in (+unadjusted).items():
+    for name, count in unadjusted[unadjusted > 0].items():
         logger.warning(
             "Confound %s is missing or new to the model for %d maps. Its effect stays in those.",
             name,
@@ -92,10 +92,16 @@ def predict_maps(
         _log_score(np.concatenate(truth), np.concatenate(guesses), classes)
 
 
-def _in_training_order(decoder: SpectralDecoder, chunk: MapTable, check: bool) -> pd.DataFrame:
-    """Maps that cannot be joined by name, under the names that the model was trained on."""
-    values, names = chunk.values, getattr(decoder, "feature_names_in_", decoder.regions_)
-    if names is not None and len(names) == values.shape[1]:
+def _named(
+    decoder: SpectralDecoder, chunk: MapTable, listed: Sequence[str] | None, check: bool
+) -> pd.DataFrame:
+    """Maps that cannot be joined by name get the names that the model was trained on."""
+    values = chunk.values
+    if listed and is_numbering(list(values)):
+        values = values.set_axis(list(listed), axis=1)
+    if decoder.graph_.join(values).by_name:
+        return values
+    if (names := getattr(decoder, "feature_names_in_", decoder.regions_)) is not None:
         values = values.set_axis(list(names), axis=1)
     if check:
         decoder.graph_.check_order(decoder.graph_.align(values))

@@ -1,239 +1,14 @@
-"""What a study file may say. `decode` fills in the same model from its options."""
+"""Studies from files, from command lines, and for the demo."""
 
-import difflib
-import os
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Any
 
-import tomli_w
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    PositiveInt,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
-
+from eigendecode.archive.study_file import DEMO_INPUTS, earlier_study, read_study
 from eigendecode.errors import InputError
-from eigendecode.io.atomic import atomic_path
+from eigendecode.settings import RESERVED_GRAPHS, Study, parse_study
 
-FORMAT_VERSION = 1  # of a results folder
-LEARNED = "learned"
-RESERVED_GRAPHS = (LEARNED, "pca", "shuffled", "none")
-
-T = TypeVar("T")
-OneOrMore = Annotated[
-    list[T],
-    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
-    Field(min_length=1),
-]
-Name = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,63}$")]  # it becomes a file name
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    choices = list(choices)
-    close = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(choices)}."
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, Mapping) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
-        return given
-
-
-class GraphSource(Section):
-    connectome: str | None = None  # None: learn the graph from each fold's training maps
-    regions: str | None = None  # names for a connectome that has none
-    swap_hemispheres: bool = False  # a wrong join on purpose; such a graph is never chosen
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, given: Any) -> Any:
-        return {"connectome": given} if isinstance(given, str) else given
-
-
-class DataSource(Section):
-    maps: str
-    label: str
-    subject: str | None = None
-    group: str | None = None
-    folds: Annotated[int | str | None, Field(union_mode="left_to_right")] = None
-    split: str | None = None
-    atlas: OneOrMore[str] | None = None
-    regions: str | None = None
-    mask: str | None = None
-    participants: str | None = None
-    where: dict[str, OneOrMore[str]] = {}
-    confounds: list[str] = []
-    graphs: Annotated[dict[Name, GraphSource], Field(min_length=1)] = {LEARNED: GraphSource()}
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.folds is not None and self.split:
-            raise ValueError("give --folds or --split, not both.")
-        if isinstance(self.folds, int) and self.folds < 2:
-            raise ValueError("--folds must be at least 2, or the name of a column.")
-        if not (self.subject or self.split or isinstance(self.folds, str)):
-            raise ValueError(
-                "maps of one person must not be both trained and tested on. Name the column of "
-                "people with --subject, or a column of train and test with --split."
-            )
-        if self.label in (self.subject, self.group, self.split, self.folds, *self.confounds):
-            raise ValueError(f"{self.label!r} is the label, so it can play no other part.")
-        for name, graph in self.graphs.items():
-            if graph.connectome is None and (name != LEARNED or graph != GraphSource()):
-                raise ValueError(f"graph {name!r} needs a connectome. `learned = {{}}` learns one.")
-            if graph.connectome is not None and name in RESERVED_GRAPHS:
-                raise ValueError(f"the graph name {name!r} is reserved. Choose another.")
-        if all(graph.swap_hemispheres for graph in self.graphs.values()):
-            raise ValueError("a graph with swapped hemispheres needs a true one beside it.")
-        return self
-
-
-class Grid(Section):
-    """Every combination of these is fitted. What is left out comes from the recipe."""
-
-    models: OneOrMore[Literal["auto", "linear", "mlp", "resnet"]] = ["auto"]
-    select: OneOrMore[Literal["prune", "band"]] | None = None  # None: prune, beside a band curve
-    keep: OneOrMore[PositiveInt | Literal["auto", "all"]] = ["auto"]
-    offsets: OneOrMore[NonNegativeInt] = [0]  # of bands
-    depth: PositiveInt | None = None
-    width: PositiveInt | None = None
-    datasets: OneOrMore[str] | None = None
-    graphs: OneOrMore[str] | None = None
-    runs: PositiveInt | None = None
-    stability: bool | None = None
-
-    @field_validator("keep", mode="wrap")
-    @classmethod
-    def _say_what_k_is(cls, given: Any, check: Callable[[Any], Any]) -> Any:
-        try:
-            return check(given)
-        except ValidationError:
-            shown = " ".join(map(str, given if isinstance(given, list) else [given]))
-            raise ValueError(
-                f"--keep takes whole numbers from 1, or all, as in --keep 8 16 all, not {shown!r}."
-            ) from None
-
-
-class Search(Section):
-    """Coordinate steps over depth and log2 width, on validation data and all frequencies."""
-
-    depths: tuple[PositiveInt, PositiveInt] = (1, 8)
-    widths: tuple[PositiveInt, PositiveInt] = (16, 2048)
-    runs: PositiveInt = 1
-
-    @field_validator("depths", "widths")
-    @classmethod
-    def _ascending(cls, bounds: tuple[int, int]) -> tuple[int, int]:
-        if bounds[0] > bounds[1]:
-            raise ValueError("give the smallest, then the largest.")
-        return bounds
-
-
-class Execution(Section):
-    executor: Literal["local", "slurm"] = "local"
-    jobs: PositiveInt | None = None
-    threads: PositiveInt = 1  # of each job
-    device: str = "auto"
-    precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
-    compile: bool | Literal["auto"] = "auto"
-    slurm: dict[str, Any] = {}  # submitit's Slurm parameters
-
-    @field_validator("jobs", mode="before")
-    @classmethod
-    def _as_in_scikit_learn(cls, jobs: Any) -> Any:
-        return None if jobs == -1 else jobs
-
-
-class FinalModel(Section):
-    graph: str
-    model: str
-    selection: str
-    n_frequencies: int
-    frequencies: list[int]
-
-
-class DataFacts(Section):
-    maps: int
-    subjects: int | None = None
-    regions: int
-    folds: list[int]
-    notes: list[str] = []
-    final: FinalModel | None = None
-
-
-class Record(Section):
-    """What a run adds to the copy of the study in its results folder."""
-
-    format_version: int = FORMAT_VERSION
-    complete: bool = False
-    versions: dict[str, str]
-    backend: dict[str, Any]
-    fixed: dict[str, str]  # the settings and input checksums that every stored fit rests on
-    datasets: dict[str, DataFacts]
-
-
-class Study(Section):
-    out: str | None = None
-    recipe: str = "default"
-    epochs: PositiveInt | None = None
-    neighbors: PositiveInt = 8
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    runs: PositiveInt = 1
-    controls: bool = True
-    rivals: bool = True
-    stability: bool = True
-    ablation: bool = True
-    final_model: bool = True
-    permutations: NonNegativeInt = 0
-    planted: dict[str, list[int]] | None = None  # marks simulated data: each class's frequencies
-    datasets: Annotated[dict[Name, DataSource], Field(min_length=1)]
-    grids: OneOrMore[Grid] = [Grid()]
-    search: Search | None = None
-    execution: Execution = Execution()
-    record: Record | None = None
-
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        graphs = {name: None for data in self.datasets.values() for name in data.graphs}
-        for grid in self.grids:
-            for names, known in ((grid.datasets, self.datasets), (grid.graphs, graphs)):
-                if unknown := [name for name in names or () if name not in known]:
-                    raise ValueError(
-                        f"a grid names {unknown[0]!r}. {suggestion(unknown[0], known)}"
-                    )
-        return self
-
-
-def parse_study(given: Mapping[str, Any], source: str | None = None) -> Study:
-    """Check the settings of the file `source`, or of a command line."""
-    try:
-        return Study.model_validate(given)
-    except ValidationError as error:
-        problem = error.errors()[-1]
-        keys = [str(key) for key in problem["loc"] if isinstance(key, str) and "[" not in key]
-        text = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "value_error":
-            keys = keys if source else []
-        else:
-            keys = keys if source else [f"--{key}" for key in keys[-1:]]
-            text += "." if problem["type"] == "missing" else f", not {problem['input']!r}."
-        where = ", ".join(filter(None, [source, ".".join(keys)]))
-        raise InputError(f"{where}: {text}" if where else text[0].upper() + text[1:]) from None
+__all__ = ["demo_study", "one_dataset_study", "overridden", "read_study"]
 
 
 def overridden(study: Study, out: Path | None = None, **execution: Any) -> Study:
@@ -243,52 +18,35 @@ def overridden(study: Study, out: Path | None = None, **execution: Any) -> Study
     return parse_study(given | ({"out": str(out)} if out else {}))
 
 
-def read_study(path: str | os.PathLike[str]) -> Study:
-    """Read a study file. Its paths count from the folder that holds it."""
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"There is no study file at {path}. Check the path.")
-    try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not a UTF-8 TOML file: {error}.") from None
-    record = given.get("record")
-    if isinstance(record, dict) and record.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {record.get('format_version')}, newer than this release "
-            f"reads ({FORMAT_VERSION}). Upgrade eigendecode."
-        )
-    study = parse_study(given, str(path))
-
-    def beside(name: str) -> str:  # a bare word that names no file may be a fetched name
-        found = path.parent / Path(name).expanduser()
-        return str(found) if found.exists() or found.suffix or found.name != name else name
-
-    out = path.parent / Path(study.out or f"{path.stem}-results").expanduser()
-    return _with_paths(study, beside).model_copy(update={"out": str(out)})
+def one_dataset_study(source: dict[str, Any], graph: str | None, **settings: Any) -> Study:
+    """A study of one data set and one graph, each named after its file."""
+    if graph is not None:
+        name = _name_of(graph)
+        source = source | {"graphs": {name + "-graph" * (name in RESERVED_GRAPHS): graph}}
+    return parse_study({"datasets": {_name_of(source["maps"]): source}, **settings})
 
 
-def write_study(study: Study, folder: Path) -> None:
-    """Write `folder`/study.toml, with paths that survive moving inputs and results together."""
+def demo_study(out: Path) -> Study:
+    """Write simulated subjects into `out`, and return the study that decodes them."""
+    from eigendecode.datasets.example import write_example
 
-    def relative(name: str) -> str:
-        path, home = Path(name).absolute(), folder.resolve()
-        if not path.exists():
-            return name
-        path = path.parent.resolve() / path.name
-        return Path(os.path.relpath(path, home) if path.drive == home.drive else path).as_posix()
+    if (earlier := earlier_study(out)) and earlier.planted is None:
+        raise InputError(f"{out} holds other results. Nothing was changed. Choose another --out.")
+    inputs = out / DEMO_INPUTS
+    simulation = write_example(inputs, images=False)
+    return one_dataset_study(
+        {
+            "maps": str(inputs / "maps.tsv"),
+            "label": "condition",
+            "subject": "subject",
+            "atlas": str(inputs / "atlas.nii.gz"),
+        },
+        str(inputs / "graph.tsv"),
+        out=str(out),
+        planted=simulation.planted_by_class,
+    )
 
-    stored = _with_paths(study, relative).model_copy(update={"out": "."})
-    with atomic_path(folder / "study.toml") as partial:
-        partial.write_text(tomli_w.dumps(stored.model_dump(exclude_none=True)), encoding="utf-8")
 
-
-def _with_paths(study: Study, change: Callable[[str], str]) -> Study:
-    given = study.model_dump(exclude_none=True)
-    for data in given["datasets"].values():
-        for section in (data, *data["graphs"].values()):
-            for key in section.keys() & {"maps", "regions", "mask", "participants", "connectome"}:
-                section[key] = change(section[key])
-        if "atlas" in data:
-            data["atlas"] = [change(name) for name in data["atlas"]]
-    return Study.model_validate(given)
+def _name_of(path: str) -> str:
+    stem = Path(path).absolute().name.partition(".")[0]
+    return re.sub(r"[^\w+-]+", "_", stem).lstrip("+-")[:48] or "data"

@@ -7,15 +7,20 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import submitit
 from submitit.core.utils import FailedJobError
 
+from eigendecode.analysis.jobs import Job
+from eigendecode.analysis.workers import deal, run_batch
 from eigendecode.errors import InputError, TrainingError
-from eigendecode.study.settings import Execution, suggestion
-from eigendecode.study.tasks import Task, deal, run_batch
-from eigendecode.training.backend import Backend, choose_backend
+from eigendecode.machine import keep_freed_memory
+from eigendecode.settings import Execution, suggestion
+from eigendecode.study.tasks import Task
+
+if TYPE_CHECKING:
+    from eigendecode.training.backend import Backend
 
 logger = logging.getLogger(__name__)
 _DEFAULT_JOBS = 32
@@ -27,10 +32,11 @@ class _Batch(submitit.helpers.Checkpointable):
     """Requeued at its time limit. It then skips what is stored and resumes from checkpoints."""
 
     def __call__(self, tasks: Sequence[Task]) -> None:
+        keep_freed_memory()
         run_batch(tasks)
 
 
-class SlurmExecutor:
+class Slurm:
     def __init__(self, execution: Execution, logs: Path) -> None:
         known = submitit.SlurmExecutor._valid_parameters()
         if unknown := [key for key in execution.slurm if key not in known]:
@@ -40,9 +46,8 @@ class SlurmExecutor:
             )
         self.execution, self.logs = execution, logs
 
-    def backend(self) -> Backend:
+    def probe(self, options: tuple[Any, ...]) -> "Backend":
         """Asked of a compute node, whose processor and GPU a login node may not share."""
-        options = self.execution.device, self.execution.precision, self.execution.compile
         with self._submitted(_backend_or_error, [options]) as (job,):
             if not job.paths.result_pickle.exists() or job.exception():
                 raise TrainingError(f"Slurm job {job.job_id} gave no answer. See {self.logs}.")
@@ -51,12 +56,12 @@ class SlurmExecutor:
             raise found
         return found
 
-    def workers(self, tasks: Sequence[Task]) -> int:
+    def count_jobs(self, tasks: Sequence[Job]) -> int:
         worthwhile = 1 + int(sum(task.seconds for task in tasks) // _JOB_SECONDS)
-        return min(self.execution.jobs or min(worthwhile, _DEFAULT_JOBS), len(tasks))
+        return min(self.execution.jobs or min(worthwhile, _DEFAULT_JOBS), len(tasks) or 1)
 
     def run(self, tasks: Sequence[Task]) -> None:
-        batches = deal(tasks, self.workers(tasks))
+        batches = deal(tasks, self.count_jobs(tasks))
         with self._submitted(_Batch(), batches) as jobs:
             ended_early = [
                 job.job_id
@@ -106,8 +111,10 @@ def _is_queued(array: str) -> bool:
     )
 
 
-def _backend_or_error(options: tuple[Any, ...]) -> Backend | InputError:
+def _backend_or_error(options: tuple[Any, ...]) -> "Backend | InputError":
     try:
+        from eigendecode.training.backend import choose_backend
+
         return choose_backend(*options)
     except InputError as error:
         return error

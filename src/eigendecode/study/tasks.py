@@ -1,41 +1,42 @@
-"""A piece of work that ends in one file, and how any process runs it at most once."""
+"""A job that ends in one file, and how any process runs it at most once."""
 
 import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from threadpoolctl import threadpool_limits
 
-from eigendecode.training.backend import Backend
+from eigendecode.analysis.jobs import Job
+from eigendecode.analysis.work import Site
+from eigendecode.archive.study_file import SCRATCH
+from eigendecode.io.bundle import Bundle, write_bundle
 
 Progress = Callable[[float, float], None]
 _REPORT_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class Task:
-    work: Callable[[Backend, Path, Progress], None]  # the path is a folder for checkpoints
+@dataclass(frozen=True, kw_only=True)
+class Task(Job):
     output: Path
-    scratch: Path
-    backend: Backend
-    seconds: float  # estimated, as is `memory`
-    memory: int
+    fixed: dict[str, str]  # the settings and inputs that its outcomes rest on
 
-    def run(self, device: str | None = None) -> None:
-        """`device` picks one of several GPUs. The lock waits for the job of a killed run."""
-        self.scratch.parent.mkdir(parents=True, exist_ok=True)
-        backend = replace(self.backend, device=device or self.backend.device)
+    @property
+    def scratch(self) -> Path:
+        return self.output.parents[1] / SCRATCH / self.output.stem
+
+    def run(self, device: str | None = None, site: Site | None = None) -> list[Bundle]:
+        """The outcomes go to `output`. The lock waits for the job of a killed run."""
         with FileLock(self.scratch.with_suffix(".lock")):
             if not self.output.exists():
-                # The number of threads changes how sums round, so every process uses the same.
-                with backend.activated(), threadpool_limits(backend.threads):
-                    self.work(backend, self.scratch, self._reporter())
+                outcomes = super().run(device, Site(None, self.scratch, self._reporter()))
+                parts = dict(zip(self.keys, outcomes, strict=True))
+                write_bundle(self.output, Bundle(meta=self.fixed, parts=parts), "job")
             shutil.rmtree(self.scratch, ignore_errors=True)
+        return []
 
     def seconds_done(self) -> float:
         if self.output.exists():
@@ -44,32 +45,16 @@ class Task:
             return self.seconds * float(self.scratch.with_suffix(".done").read_text())
         return 0
 
-    def _reporter(self) -> Progress:
+    def _reporter(self) -> Callable[[float], None]:
         last = time.monotonic()
 
-        def report(done: float, total: float) -> None:
+        def report(share: float) -> None:
             nonlocal last
             if time.monotonic() - last > _REPORT_SECONDS:
                 last = time.monotonic()
-                self.scratch.with_suffix(".done").write_text(f"{min(done / total, 1):.4f}")
+                self.scratch.with_suffix(".done").write_text(f"{min(share, 1):.4f}")
 
         return report
-
-
-def run_batch(tasks: Sequence[Task], device: str | None = None) -> None:
-    for task in tasks:
-        task.run(device)
-
-
-def deal(tasks: Sequence[Task], n_batches: int) -> list[list[Task]]:
-    """Batches of about equal length, from tasks sorted longest first."""
-    batches: list[list[Task]] = [[] for _ in range(min(n_batches, len(tasks)))]
-    loads = [0.0] * len(batches)
-    for task in tasks:
-        lightest = loads.index(min(loads))
-        batches[lightest].append(task)
-        loads[lightest] += task.seconds
-    return batches
 
 
 @contextmanager

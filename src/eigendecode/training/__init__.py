@@ -1,1 +1,9 @@
-"""Recipes, the one training loop, and the one choice of model and K."""
+"""The training loop of the networks."""
+
+from importlib.util import find_spec
+
+import eigendecode.nn  # noqa: F401  # names the extra if PyTorch is missing
+from eigendecode.errors import MissingExtraError
+
+if find_spec("numba") is None:
+    raise MissingExtraError

@@ -1,19 +1,14 @@
-"""Where and how precisely fits run, and how much of the machine they may use."""
+"""Where and how precisely networks train."""
 
-import ctypes
-import os
-import platform
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-import joblib
-import psutil
 import torch
 
 from eigendecode.errors import InputError
+from eigendecode.machine import free_memory, usable_cores
+from eigendecode.recipes import check_device
 
 PRECISIONS = ("bfloat16", "float32", "float64")
 
@@ -33,6 +28,13 @@ class Backend:
         return self.device.startswith("cuda")
 
     @property
+    def gpus(self) -> list[str]:
+        """The devices that workers may share out."""
+        if self.device == "cuda":
+            return [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+        return [self.device] * self.on_gpu
+
+    @property
     def working_type(self) -> torch.dtype:
         """Of activations and matrix products."""
         return getattr(torch, self.precision)
@@ -48,37 +50,19 @@ class Backend:
         torch.set_num_threads(self.threads)
         try:
             gpu = torch.cuda.device(self.device if self.on_gpu else -1)
-            with gpu, torch.enable_grad(), _reusing_freed_memory():
+            with gpu, torch.enable_grad():
                 yield
         finally:
             torch.set_num_threads(before)
 
 
-@contextmanager
-def _reusing_freed_memory() -> Iterator[None]:
-    """glibc hands a step's freed memory back, and faulting it in again can double the step."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3  # from malloc.h
-    libc.mallopt(mmap_threshold, 2**25)
-    libc.mallopt(trim_threshold, 2**30)
-    try:
-        yield
-    finally:
-        libc.mallopt(trim_threshold, 2**26)  # where glibc's own adjustment of both ends up
-
-
 def choose_backend(
-    device: str = "auto", precision: str = "auto", compile: bool | str = "auto", share: int = 1
+    device: str = "auto", precision: str = "auto", compile: bool | str = "auto"
 ) -> Backend:
-    """Resolve "auto" for this machine, of which the caller gets one of `share` equal parts."""
-    if device == "auto":
+    """Resolve "auto" for this machine."""
+    if (device := check_device(device)) == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
-    if not (named := re.fullmatch(r"cpu|cuda(?::(\d+))?", str(device))):
-        raise InputError(f"Unknown device {device!r}. Use auto, cpu, cuda or cuda:N.")
-    device = named[0]
-    if device != "cpu" and int(named[1] or 0) >= torch.cuda.device_count():
+    if device != "cpu" and int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise InputError(f"PyTorch does not see the GPU {device!r}. Use the device cpu.")
     if precision == "auto":
         precision = "bfloat16" if _has_fast_bfloat16(device) else "float32"
@@ -87,39 +71,7 @@ def choose_backend(
     if compile not in (True, False, "auto"):
         raise InputError(f'compile must be True, False or "auto", not {compile!r}.')
     memory = free_memory() if device == "cpu" else _free_gpu_memory(device)
-    return Backend(device, precision, compile, max(usable_cores() // share, 1), memory // share)
-
-
-def usable_cores() -> int:
-    """Physical cores, within the limits of affinity, a container, Slurm and OMP_NUM_THREADS."""
-    stated = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS"))
-    limits = [int(value) for value in stated if value.isdigit() and int(value) > 0]
-    return min([joblib.cpu_count(), psutil.cpu_count(logical=False) or 1_000, *limits])
-
-
-def free_memory(root: Path = Path("/")) -> int:
-    """Bytes that this process may still take, within a container's or a Slurm job's limit."""
-    megabytes = int(os.environ.get("SLURM_MEM_PER_NODE") or 0) or (
-        int(os.environ.get("SLURM_MEM_PER_CPU") or 0)
-        * int(os.environ.get("SLURM_CPUS_ON_NODE") or 1)
-    )
-    limits = [*_cgroup_limits(root), *([megabytes * 2**20] if megabytes else [])]
-    in_use = psutil.Process().memory_info().rss
-    return max(min([psutil.virtual_memory().available, *(cap - in_use for cap in limits)]), 0)
-
-
-def _cgroup_limits(root: Path) -> Iterator[int]:
-    """The memory limits of this process's control group and those above it, v2 or v1."""
-    membership = root / "proc/self/cgroup"
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controllers, name = line.split(":", 2)
-        if controllers in ("", "memory"):
-            group = Path(name.lstrip("/"))
-            file = "memory.limit_in_bytes" if controllers else "memory.max"
-            for folder in (group, *group.parents):
-                limit = root / "sys/fs/cgroup" / controllers / folder / file
-                if limit.exists() and (text := limit.read_text().strip()).isdigit():
-                    yield int(text)
+    return Backend(device, precision, compile, usable_cores(), memory)
 
 
 def _free_gpu_memory(device: str) -> int:

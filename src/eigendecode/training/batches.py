@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 from torch.nn.utils.rnn import pad_sequence
 
+from eigendecode.recipes import BATCH, Phase
 from eigendecode.training.backend import Backend
 from eigendecode.training.optimizer import ACTIVE, schedule, sitting_out
-from eigendecode.training.recipes import BATCH, Phase
 
 NOISE_ROWS = 4096  # looking noise up in a table is several times faster than drawing it
 VALUES_AT_ONCE = 2**22

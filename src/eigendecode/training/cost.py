@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from eigendecode.errors import InputError
+from eigendecode.recipes import BATCH, Network, Setting
 from eigendecode.training.backend import Backend
 from eigendecode.training.batches import steps_per_pass
-from eigendecode.training.recipes import BATCH, RECIPES, Network, Setting
 
 CPU_CACHE = 32 * 2**20  # on a CPU, stacking pays only while the stack stays in cache
 LARGEST_STACK = 64
@@ -22,15 +22,13 @@ class Cost(NamedTuple):
 
 def estimate(
     setting: Setting,
-    recipe_name: str,
+    network: Network,
     n_maps: int,
     n_regions: int,
     n_classes: int,
     backend: Backend,
-    epochs: int | None = None,
 ) -> Cost:
     """The cost of one network on `n_maps` training maps; an error if it cannot fit in memory."""
-    network = RECIPES[recipe_name].network(setting, n_maps, epochs)
     phases = [(network.train, setting.n_frequencies)]
     if setting.selection == "prune":
         phases = [(network.prune, n_regions)] if network.prune else []
@@ -41,8 +39,8 @@ def estimate(
         weights, activations, flops = step_sizes(
             setting, network, frequencies, n_regions, n_classes
         )
-        hot_bytes = max(hot_bytes, weights * (2 * backend.master_type.itemsize + 4 * width))
-        hot_bytes = max(hot_bytes, hot_bytes + 4 * width * activations)
+        state = weights * (2 * backend.master_type.itemsize + 4 * width)
+        hot_bytes = max(hot_bytes, state + 4 * width * activations)
         steps = phase.epochs * len(phase.passes) * steps_per_pass(phase, n_maps)
         traffic = 100 * weights + 30 * width * activations
         seconds += steps * (0.5 if phase.patience else 1) * _step_seconds(flops, traffic, backend)

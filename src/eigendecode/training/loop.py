@@ -11,10 +11,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from eigendecode.errors import TrainingError
 from eigendecode.nn import SpectralModel
+from eigendecode.recipes import Phase
 from eigendecode.training.backend import Backend
 from eigendecode.training.batches import Batches, Problem
 from eigendecode.training.checkpoint import Checkpoint
-from eigendecode.training.recipes import Phase
 from eigendecode.training.step import Stepper
 
 LOG_COLUMNS = ("steps", "seconds", "loss", "val_accuracy")

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from eigendecode.nn.decay import decay_strength
-from eigendecode.training.recipes import Phase
+from eigendecode.recipes import Phase
 
 MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.999, 1e-8
 ACTIVE, STRENGTH, LOSS_WEIGHT = 0, 5, 6  # columns of the controls

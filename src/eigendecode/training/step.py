@@ -6,11 +6,11 @@ from torch import Tensor
 from eigendecode.nn import SpectralModel
 from eigendecode.nn.decay import decay_by_frequency
 from eigendecode.nn.layers import Step
+from eigendecode.recipes import Phase
 from eigendecode.training.acceleration import CapturedStep, choose_kernels
 from eigendecode.training.backend import Backend
 from eigendecode.training.batches import Batch
 from eigendecode.training.optimizer import ACTIVE, LOSS_WEIGHT, STRENGTH, Slot
-from eigendecode.training.recipes import Phase
 
 
 class Stepper:

@@ -60,9 +60,12 @@ def check_replaceable(path: Path, is_own: Callable[[list[str], list[str]], bool]
             )
 
 
-def read_tsv(path: PathLike, text: Sequence[str] = ()) -> pd.DataFrame:
-    """Read what `write_tsv` wrote. The columns in `text` stay text, with "" for an empty cell."""
-    data = Path(path).read_bytes()
+def read_tsv(path: PathLike, text: Sequence[str] = (), data: bytes | None = None) -> pd.DataFrame:
+    """Read what `write_tsv` wrote. The columns in `text` stay text, with "" for an empty cell.
+
+    `data` is the file's content, if that is at hand.
+    """
+    data = Path(path).read_bytes() if data is None else data
     with reading(path, "table"):
         header = next(
             csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), "excel-tab")

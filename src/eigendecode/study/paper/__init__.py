@@ -9,7 +9,7 @@ from pathlib import Path
 from eigendecode.datasets.named import is_fetched
 from eigendecode.datasets.published import fetch_published
 from eigendecode.errors import InputError
-from eigendecode.study.settings import Study, parse_study
+from eigendecode.settings import Study, parse_study
 
 logger = logging.getLogger(__name__)
 _STAND_INS = {"ibc-glasser": "ibc-glasser-reduced"}
@@ -24,7 +24,11 @@ def paper_study(
     text = (files(__name__) / ("quick.toml" if quick else "full.toml")).read_text("utf-8")
     given = tomllib.loads(text)
     needs = {
-        name: [data.maps, *(data.atlas or ()), *(str(g.connectome) for g in data.graphs.values())]
+        name: [
+            str(data.maps),
+            *(data.atlas or ()),
+            *(str(g.connectome) for g in data.graphs.values()),
+        ]
         for name, data in parse_study(given).datasets.items()
     }
     names = list(dict.fromkeys(name for needed in needs.values() for name in needed))

@@ -1,0 +1,1 @@
+"""From checked maps to `Results`: `procedure.analyse`, and `arrays.decode` for Python users."""

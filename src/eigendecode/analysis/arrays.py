@@ -1,0 +1,166 @@
+"""`decode`: a whole analysis of maps in memory."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.analysis.inputs import checked_dataset, read_graphs
+from eigendecode.analysis.procedure import analyse
+from eigendecode.analysis.workspace import Workspace
+from eigendecode.decoder.inputs import as_maps
+from eigendecode.design.folds import DEFAULT_FOLDS, SIDES
+from eigendecode.errors import InputError
+from eigendecode.maps.table import MapTable
+from eigendecode.regions import names_of
+from eigendecode.results import Results
+from eigendecode.settings import parse_study
+
+DATASET, GRAPH = "maps", "connectome"  # their names in the tables
+
+
+def decode(
+    maps: Any,
+    labels: Any,
+    *,
+    subjects: Any = None,
+    groups: Any = None,
+    confounds: Any = None,
+    graph: Any = None,
+    atlas: Any = None,
+    folds: Any = DEFAULT_FOLDS,
+    model: str | Sequence[str] = "auto",
+    keep: int | str | Sequence[int | str] = "auto",
+    permutations: int = 999,
+    controls: bool = True,
+    rivals: bool = True,
+    zeros: str = "auto",
+    neighbors: int = 8,
+    recipe: str = "default",
+    seed: int = 0,
+    jobs: int = 1,
+) -> Results:
+    """Decode `labels` from `maps` in held-out subjects, and test the result.
+
+    Parameters
+    ----------
+    maps : DataFrame or array of (maps, regions), or images
+        A DataFrame joins the graph by name. Images are paths or nibabel images, and need `atlas`.
+    labels, subjects, groups : an entry per map
+        No subject is both trained and tested on. A group, such as a family, stays in one fold.
+    confounds : DataFrame with a row per map
+        Regressed out of the maps, with slopes from each fold's training subjects.
+    graph : BrainGraph, connectome, file or fetched name
+        Without one, each fold learns a graph from its training maps.
+    atlas : file, two GIFTI files, image or fetched name
+        Gives the regions of images, and the brain pictures.
+    folds : int, or an entry per map
+        A number of folds of whole subjects; each map's fold; or "train", "validation" and "test".
+    model : "auto", "linear", "mixture", "mlp", "resnet", or a list to choose from
+    keep : "auto", "all", a number of frequencies, or a list to choose from
+    permutations : int
+        Of the labels, for `p_value`.
+    controls, rivals : bool
+        Compare with other bases, and with standard classifiers.
+    zeros : "auto", "missing" or "real"
+        What exact zeros and codes such as -999 mean. "auto" refuses those that go with the labels.
+    neighbors : int
+        The links that each region keeps, unless `graph` is a BrainGraph.
+    recipe : "default" or "paper"
+    seed : int
+    jobs : int
+        Worker processes, or -1 for one per core. Results do not depend on it.
+    """
+    values, atlas = _values(maps, atlas)
+    counted = np.ndim(folds) == 0
+    roles = {
+        "label": labels,
+        "subject": subjects,
+        "group": groups,
+        "folds": None if counted else folds,
+    }
+    info, source = _columns(maps, len(values), roles, confounds)
+    if counted and folds != DEFAULT_FOLDS:
+        source["folds"] = _plain(folds)
+    elif not counted and info[source["folds"]].astype(str).str.lower().isin(SIDES).all():
+        source["split"] = source.pop("folds")
+    if subjects is None and counted:
+        raise InputError(
+            "Maps of one person must not be both trained and tested on. Give each map's person as "
+            "`subjects`, or its fold as `folds`."
+        )
+    if graph is not None:
+        named = isinstance(graph, str | os.PathLike)
+        source["graphs"] = {GRAPH: os.fspath(graph) if named else "(in memory)"}
+    settings: dict[str, Any] = {
+        "permutations": permutations,
+        "controls": controls,
+        "rivals": rivals,
+        "seed": seed,
+    }
+    settings |= {"neighbors": neighbors, "recipe": recipe, "execution": {"jobs": jobs}}
+    settings |= {"grids": {"models": model, "keep": _plain(keep)}}
+    study = parse_study(settings | {"datasets": {DATASET: source | {"zeros": zeros}}})
+    graphs = read_graphs(study, DATASET, {} if graph is None else {GRAPH: graph})
+    dataset = checked_dataset(study, DATASET, MapTable(values, info, atlas), graphs)
+    return analyse(study, {DATASET: dataset}, Workspace(study.execution))
+
+
+def _values(maps: Any, atlas: Any) -> tuple[pd.DataFrame, Any]:
+    first = next(iter(maps), None) if isinstance(maps, list | tuple | pd.Series) else maps
+    first = first[0] if isinstance(first, tuple) else first  # two hemispheres
+    images = isinstance(first, str | os.PathLike) or hasattr(first, "to_filename")
+    if atlas is not None:
+        from eigendecode.datasets.named import read_atlas
+        from eigendecode.maps.parcellation import parcellate
+
+        atlas = read_atlas(atlas)
+        if images:
+            return parcellate(list(maps) if isinstance(maps, pd.Series) else maps, atlas), atlas
+    elif images:
+        raise InputError(
+            "Images need `atlas` to give their regions. Read a table with pandas first."
+        )
+    values = as_maps(maps)
+    return pd.DataFrame(
+        values, columns=names_of(maps) or map(str, range(values.shape[1])), copy=False
+    ), atlas
+
+
+def _columns(
+    maps: Any, count: int, roles: dict[str, Any], confounds: Any
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """What is known of each map as one table, and the column that plays each role."""
+    given = [(role, own) for role, own in roles.items() if own is not None]
+    if confounds is not None:
+        frame = pd.DataFrame(confounds)
+        named = frame if names_of(frame) else frame.add_prefix("confound_")
+        given += [("confounds", own) for _, own in named.items()]
+    columns: dict[str, Any] = {}
+    source: dict[str, Any] = {"confounds": []}
+    index = maps.index if isinstance(maps, pd.DataFrame | pd.Series) else None
+    for role, own in given:
+        if np.ndim(own) != 1 or len(own) != count:
+            raise InputError(f"The {role} must have one entry for each of the {count:,} maps.")
+        if isinstance(own, pd.Series):
+            index = own.index if index is None else index
+            if not own.index.equals(index) and own.index.isin(index).all():
+                raise InputError(
+                    f"The {role} list the maps' rows in another order. Line them up with `.loc`, "
+                    "or pass `.to_numpy()` to go by position."
+                )
+        column = pd.Series(own).reset_index(drop=True)
+        name = role if column.name is None or str(column.name) in columns else str(column.name)
+        if name in (names_of(maps) or ()):
+            raise InputError(f"Column {name!r} is among the maps' regions. Drop it from the maps.")
+        columns[name] = column
+        source[role] = [*source[role], name] if role == "confounds" else name
+    if "label" not in source:
+        raise InputError("Give `labels`, with the class of each map.")
+    return pd.DataFrame(columns), source
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -1,0 +1,122 @@
+"""From a table of maps to a checked data set, before anything is fitted or written."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.analysis.joining import join_regions, swap_hemispheres
+from eigendecode.datasets.named import resolve
+from eigendecode.design import folds
+from eigendecode.design.confounds import confound_notes, read_confounds
+from eigendecode.design.copies import stray_copies
+from eigendecode.design.dataset import Dataset
+from eigendecode.design.design import Design
+from eigendecode.design.exchange import Exchange, crossed
+from eigendecode.design.screening import rows_named, screened
+from eigendecode.errors import InputError
+from eigendecode.graph import BrainGraph
+from eigendecode.maps.table import MapTable
+from eigendecode.regions import canonical_order
+from eigendecode.settings import DataSource, Study
+
+logger = logging.getLogger(__name__)
+ALMOST_NOTHING = 0.2  # of the labels that a free shuffle would change
+
+
+def read_graphs(
+    study: Study, name: str, given: Mapping[str, Any] | None = None
+) -> dict[str, BrainGraph]:
+    """The data set's graphs that come from a connectome. `given` stands in for their files."""
+    graphs = {}
+    for key, source in study.datasets[name].graphs.items():
+        own = (given or {}).get(key, source.connectome)
+        if isinstance(own, BrainGraph):
+            graphs[key] = own
+        elif own is not None:
+            own = resolve(own, "graph") if isinstance(own, str | os.PathLike) else own
+            graphs[key] = BrainGraph.from_connectome(own, study.neighbors, source.regions)
+    return graphs
+
+
+def checked_dataset(
+    study: Study,
+    name: str,
+    table: MapTable,
+    graphs: dict[str, BrainGraph],
+    listed: pd.DataFrame | None = None,
+) -> Dataset:
+    """`listed` is a regions table that came without an atlas."""
+    source, names = study.datasets[name], None if listed is None else list(listed["name"])
+    regions, graphs, atlas, notes = join_regions(table.values, graphs, table.atlas, names)
+    for key in (key for key, graph in source.graphs.items() if graph.swap_hemispheres):
+        graphs[key] = swap_hemispheres(graphs[key])
+        notes.append(f"Graph {key} has its hemispheres swapped on purpose. It is never chosen.")
+
+    labelled = (table.info[source.label].notna() & (table.info[source.label] != "")).to_numpy()
+    info, values = table.info[labelled], table.values.to_numpy(dtype=np.float64)
+    if not labelled.all():
+        values = values[labelled]
+        notes.append(f"{(~labelled).sum():,} maps have no {source.label} and were left out.")
+    design = _design(source, info, values, study.seed, notes)
+    order = design.canonical_rows(values, canonical_order(regions))
+    rows = info.index.to_numpy()[order]
+    values, gaps = screened(
+        values[order], np.array(regions), rows, design.subset(order), source.zeros
+    )
+    if len(copies := stray_copies(values, rows, design.subset(order))):
+        notes.append(f"{rows_named(rows[copies])} a copy under another subject, and were left out.")
+        order, rows, values = (np.delete(own, copies, axis=0) for own in (order, rows, values))
+    design, info = design.subset(order), info.iloc[order]
+
+    confounds, facts = None, list(table.notes)
+    if source.confounds:
+        confounds = read_confounds(info[source.confounds])
+        facts += confound_notes(confounds, design)
+        categories = [column.cat.codes for _, column in confounds.select_dtypes("category").items()]
+        design = replace(design, strata=crossed(*categories) if categories else None)
+    if study.permutations and Exchange.of(design).mobility < ALMOST_NOTHING:
+        raise InputError(
+            "This design lets almost no label trade places with another, so no permutation can "
+            "test it. Check --subject and --group, or give --permutations 0."
+        )
+    for level, own in ((logging.INFO, facts), (logging.WARNING, notes + gaps)):
+        for note in own:
+            logger.log(level, "%s", note)
+    anatomy = {
+        "atlas.safetensors": atlas and atlas.to_bundle(),
+        "mean_image.safetensors": table.mean_image,
+        "regions.tsv": listed,
+    }
+    anatomy = {file: own for file, own in anatomy.items() if own is not None}
+    return Dataset(
+        name, values, regions, rows, design, confounds, graphs, anatomy, facts + notes + gaps
+    )
+
+
+def _design(
+    source: DataSource, info: pd.DataFrame, values: np.ndarray, seed: int, notes: list[str]
+) -> Design:
+    design = Design.of(*(info.get(name) for name in (source.label, source.subject, source.group)))
+    if 2 * len(design.classes) > len(design):
+        raise InputError(
+            f"Column {source.label!r} has {len(design.classes)} values for {len(design)} maps. "
+            "Give classes as labels, not ids or measurements."
+        )
+    if count := int((info[source.label] == "n/a").sum()):
+        notes.append(
+            f"'n/a' is decoded as a class of {count:,} maps. If it means unknown, empty its cells."
+        )
+    if not (given := source.split or source.folds) or isinstance(given, int):
+        return folds.with_drawn_folds(design, given or None, seed)
+    partition = folds.with_given_split if source.split else folds.with_given_folds
+    design = partition(design, info[given].astype("string").fillna("").astype(str))
+    others = info.drop(columns=[source.label, given]).astype(str)
+    others = others.loc[:, [not own.equals(info[source.label]) for _, own in others.items()]]
+    if source.subject is None and (people := folds.find_people(design, values, others)):
+        notes.append(f"Add --subject {people} for intervals and tests over subjects.")
+    return design

@@ -1,0 +1,1 @@
+"""A study's tables, graphs and models, in memory or as a results folder."""

@@ -1,0 +1,54 @@
+"""Read a model of format version 1. Users hold such files, so what this expects never changes."""
+
+import numpy as np
+
+from eigendecode.io.bundle import Bundle
+
+_PARAMETERS = (
+    *("graph", "model", "n_frequencies", "selection", "offset", "basis", "neighbors", "recipe"),
+    *("depth", "width", "epochs", "compile", "precision", "device", "random_state"),
+)
+_SETTING = ("model", "selection", "n_frequencies", "offset", "depth", "width")
+_BUFFERS = ("basis", "running")
+
+
+def upgraded(old: Bundle) -> Bundle:
+    """The same model in today's format."""
+    meta, scale = old.meta, old.arrays["region_scale"]
+    varying = np.isfinite(scale)
+    # Version 1 kept no typical size. This is the training maps' mean size, a little above it.
+    size = np.sqrt(np.mean(varying * (1 + (old.arrays["region_mean"] / scale) ** 2)))
+    return Bundle(
+        {
+            name: old.arrays[name]
+            for name in ("basis", "region_mean", "region_scale", "input_positions")
+        },
+        {name: meta[name] for name in ("classes", "class_type", "regions", "feature_names_in")}
+        | {"parameters": {name: meta["parameters"][name] for name in _PARAMETERS}}
+        | {"setting": {name: meta["setting"][name] for name in _SETTING}}
+        | {"typical_size": float(size)},
+        {name: old.parts[name] for name in ("graph", "attachments")}
+        | {"classifier": _classifier(old)},
+    )
+
+
+def _classifier(model: Bundle) -> Bundle:
+    old, meta, n_classes = model.parts["classifier"], model.meta, len(model.meta["classes"])
+    epochs = zip(*meta["history"].values(), strict=True)
+    new = Bundle(
+        {"frequencies": old.arrays["frequencies"], "log_prior": np.zeros(n_classes)},
+        {name: meta[name] for name in ("val_accuracy", "val_balanced_accuracy", "seconds")}
+        | {"history": [dict(zip(meta["history"], row, strict=True)) for row in epochs]},
+    )
+    if linear := old.parts.get("discriminant"):
+        shares = linear.arrays["log_prior"]
+        arrays = {name: linear.arrays[name] for name in ("floor", "center", "weight", "bias")}
+        new.parts["discriminant"] = Bundle(arrays | {"log_shares": shares})
+        new.arrays |= {"votes": old.arrays["votes"], "whitening": linear.arrays["whitening"]}
+        new.arrays["log_prior"] = 0 * shares if old.meta["equal_priors"] else shares
+    if network := old.parts.get("network"):
+        count = sum(a.size for name, a in network.arrays.items() if not name.endswith(_BUFFERS))
+        facts = {"name": meta["setting"]["model"], "n_classes": n_classes, "parameters": count}
+        size = {name: network.meta[name] for name in ("depth", "width")}
+        new.parts["network"] = Bundle(network.arrays, facts | size)
+    return new

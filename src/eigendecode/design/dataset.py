@@ -1,0 +1,69 @@
+"""One data set: its maps, its design, and what the user knows of its regions."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.design.confounds import ConfoundModel
+from eigendecode.design.design import Design
+from eigendecode.graph import BrainGraph
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Checked, and with its rows in one fixed order. This is all that a worker needs."""
+
+    name: str
+    values: np.ndarray  # (maps, regions)
+    regions: list[str]
+    rows: np.ndarray  # where each map was in the input
+    design: Design
+    confounds: pd.DataFrame | None = None  # from `read_confounds`
+    graphs: dict[str, BrainGraph] = field(default_factory=dict)  # those of a connectome
+    anatomy: dict[str, Any] = field(default_factory=dict)  # bundles and tables, by file
+    notes: list[str] = field(default_factory=list)  # what was filled in or left out
+
+    def confound_model(self, fold: int) -> ConfoundModel | None:
+        if self.confounds is None:
+            return None
+        training = ~self.design.is_tested_in(fold)
+        return ConfoundModel.fit(self.values[training], self.regions, self.confounds[training])
+
+    def cleaned(self, fold: int) -> np.ndarray:
+        """All the maps, less what the fold's training maps say of the confounds."""
+        model = self.confound_model(fold)
+        return (
+            self.values
+            if model is None
+            else model.remove(self.values, self.regions, self.confounds)
+        )
+
+    def named(self, maps: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(maps, columns=self.regions, copy=False)
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of what fits are made from, so that a moved file or an unused column changes nothing."""
+        design = self.design
+        return {
+            "maps": _digest(self.regions, self.values),
+            "labels": _digest(design.classes, design.labels),
+            "subjects": _digest(design.subjects, design.groups),
+            "folds": _digest(design.held_out_in, design.validation),
+            "confounds": _digest(self.confounds),
+        } | {f"graph {name}": _digest(g.regions, g.connectome) for name, g in self.graphs.items()}
+
+
+def _digest(*parts: object) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype.kind == "f":
+            total.update(np.ascontiguousarray(part, dtype="<f8").data)
+        else:
+            total.update(json.dumps(np.asarray(part).tolist(), default=str).encode())
+    return total.hexdigest()

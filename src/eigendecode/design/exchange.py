@@ -1,0 +1,78 @@
+"""The label permutations that a design allows."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from eigendecode.design.design import Design, codes
+
+FREE_ENOUGH = 0.4  # of a free shuffle's changes; blocks that allow fewer are given up
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """Maps form *cells*, and cells trade their labels within *blocks*.
+
+    A cell is all of one subject's maps of one class: they resemble each other even where nothing
+    holds across subjects. It is a whole group if that has one class, and one map without ids.
+    """
+
+    cells: np.ndarray  # (maps,)
+    labels: np.ndarray  # (cells,)
+    blocks: np.ndarray  # (cells,)
+
+    @classmethod
+    def of(cls, design: Design, single_maps: bool = False) -> Self:
+        """Mixed subjects and groups trade within themselves, and pure ones with each other.
+
+        Trades stay within folds, which were drawn to balance the true labels, and within the
+        categories of confounds, unless that would pin the labels: a fold of one patient, say.
+        `single_maps` lets the maps of a mixed subject move one by one, which no test may do.
+        """
+        labels = design.labels
+        subjects = np.arange(len(labels)) if design.subjects is None else codes(design.subjects)
+        groups = subjects if design.groups is None else codes(design.groups)
+        mixed_subject, mixed_group = _is_mixed(subjects, labels), _is_mixed(groups, labels)
+        cells = crossed(groups, np.where(mixed_group, subjects, -1), labels)
+        if single_maps:
+            cells = crossed(cells, np.where(mixed_subject, np.arange(len(cells)), -1))
+        homes = crossed(np.where(mixed_group, groups, -1), np.where(mixed_subject, subjects, -1))
+        first = np.unique(cells, return_index=True)[1]
+        bounds: list[list[list[np.ndarray]]] = [
+            [[]] if own is None else [[own[first]], []]
+            for own in (design.held_out_in, design.strata)
+        ]
+        for folds, strata in product(*bounds):
+            exchange = cls(cells, labels[first], crossed(homes[first], *folds, *strata))
+            if exchange.mobility >= FREE_ENOUGH:
+                break
+        return exchange
+
+    @property
+    def mobility(self) -> float:
+        """The share of a class's cells that a draw relabels, over that of a free shuffle."""
+        alike = crossed(self.blocks, self.labels)
+        stays = np.bincount(alike)[alike] / np.bincount(self.blocks)[self.blocks]
+        sizes = np.bincount(self.labels)[self.labels]
+        return float(((1 - stays) / sizes).sum() / ((1 - sizes / len(sizes)) / sizes).sum())
+
+    def draw(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """The cells' labels under `count` permutations: (count, cells)."""
+        order = np.argsort(self.blocks, kind="stable")
+        donors = np.argsort(self.blocks[order] + random.random((count, len(order))), axis=1)
+        return self.labels[order][donors][:, np.argsort(order)]
+
+
+def crossed(*keys: np.ndarray) -> np.ndarray:
+    """Number the combinations of `keys` from 0."""
+    combined = codes(keys[0])
+    for key in map(codes, keys[1:]):
+        combined = codes(combined * (key.max() + 1) + key)
+    return combined
+
+
+def _is_mixed(units: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    first = np.unique(units, return_index=True)[1]
+    return np.bincount(units, labels != labels[first][units])[units] > 0

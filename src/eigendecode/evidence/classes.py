@@ -1,0 +1,85 @@
+"""How the chosen procedure did on each map, class and subject, and each class's pattern."""
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.evidence.findings import Findings
+from eigendecode.evidence.summary import with_interval
+
+
+def prediction_table(findings: Findings) -> pd.DataFrame:
+    design, names, parts = findings.design, findings.names.astype(object), []
+    for fit in findings.chosen.itertuples():
+        rows, outcome = design.is_tested_in(fit.fold), findings.outcomes[fit.Index]
+        columns = {
+            "row": findings.dataset.rows[rows],
+            "subject": "" if design.subjects is None else design.subjects[rows],
+            "label": names[design.labels[rows]],
+            "predicted": names[outcome["predicted"]],
+            "probability": outcome["probability"].astype(float).round(8),
+        }
+        parts.append(pd.DataFrame({"fold": fit.fold, "seed": fit.seed} | columns))
+    return pd.concat(parts).sort_values(["fold", "seed", "row"])
+
+
+def confusion_table(findings: Findings) -> pd.DataFrame:
+    """Every pair of a held-out class and a class. Counts are means over seeds."""
+    names, design = findings.names, findings.design
+    counts, seeds = np.zeros((len(names), len(names))), findings.chosen["fold"].value_counts()
+    for index, fold in findings.chosen["fold"].items():
+        cells = design.labels[design.is_tested_in(fold)], findings.outcomes[index]["predicted"]
+        np.add.at(counts, cells, 1 / seeds[fold])
+    table = pd.DataFrame(counts.round(9), pd.Index(names, name="label"), names)
+    return (
+        table[counts.any(axis=1)].rename_axis(columns="predicted").stack().reset_index(name="maps")
+    )
+
+
+def class_score_table(findings: Findings, confusion: pd.DataFrame) -> pd.DataFrame:
+    correct, labels = findings.correct(findings.chosen), findings.names[findings.design.labels]
+    called = confusion.groupby("predicted")["maps"].sum()
+    rows = []
+    for label, maps in confusion.groupby("label", sort=False)["maps"].sum().items():
+        recall = findings.mean(correct, labels == label)
+        hits = float(recall.value) * maps
+        rows.append(
+            {"label": label, "maps": round(maps)}
+            | with_interval("recall", recall, share=True)
+            | {"precision": min(1, hits / called[label]) if called[label] else np.nan}
+            | {"f1": 2 * hits / (maps + called[label])}
+        )
+    return pd.DataFrame(rows)
+
+
+def subject_score_table(findings: Findings) -> pd.DataFrame:
+    if (subjects := findings.design.subjects) is None:
+        return pd.DataFrame(columns=["subject", "maps", "accuracy"])
+    correct = pd.Series(findings.correct(findings.chosen), pd.Index(subjects)).dropna()
+    table = correct.groupby(level=0).agg(maps="size", accuracy="mean")
+    return table.reset_index(names="subject")
+
+
+def activation_patterns(z_maps: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Haufe's cov(x, s) / var(s), with s the probability of a class: (classes, regions).
+
+    It is in standard deviations of each region, for the class against all others. NaN for a
+    class whose probability never varies.
+    """
+    outputs = probabilities - probabilities.mean(axis=0)
+    spread = np.where(np.ptp(outputs, axis=0) > 0, (outputs**2).sum(axis=0), np.nan)
+    return outputs.T @ z_maps / spread[:, None]
+
+
+def class_pattern_table(findings: Findings, z_maps: np.ndarray) -> pd.DataFrame:
+    """The activation pattern of each scored class, from held-out maps only."""
+    names = findings.names
+    outputs = findings.per_map(
+        findings.chosen,
+        lambda fit, _: findings.outcomes[fit].get("probabilities", np.zeros(1)),
+        names.shape,
+    )
+    held_out = ~np.isnan(outputs[:, 0])
+    patterns = activation_patterns(z_maps[held_out], outputs[held_out])
+    table = pd.DataFrame(patterns, pd.Index(names, name="label"), findings.dataset.regions)
+    table = table.iloc[np.unique(findings.design.labels[findings.scored])].dropna()
+    return table.rename_axis(columns="region").stack().reset_index(name="value")

@@ -1,0 +1,43 @@
+"""Scores of held-out predictions."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+
+from eigendecode.design.design import codes
+
+
+def accuracies(
+    labels: ArrayLike, predicted: ArrayLike, trained_classes: ArrayLike
+) -> tuple[float, float]:
+    """Accuracy over all maps, and balanced accuracy over the classes both trained and tested."""
+    labels = np.asarray(labels)
+    correct = labels == np.asarray(predicted)
+    known = np.isin(labels, np.unique(np.asarray(trained_classes)))
+    return float(correct.mean()), _mean_recall(labels[known], correct[known])
+
+
+def scorable(labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The held-out maps whose class also occurs outside their fold."""
+    classes = codes(labels)
+    cells = codes(folds * (classes.max() + 1) + classes)
+    return (folds >= 0) & (np.bincount(cells)[cells] < np.bincount(classes)[classes])
+
+
+def placements(score: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    """The share of the other class that each map is ranked correctly against (DeLong's terms).
+
+    Their mean in either class is the AUC. NaN if only one class is present.
+    """
+    shares = np.full(len(score), np.nan)
+    if 0 < positive.sum() < len(score):
+        for own, signed in ((positive, score), (~positive, -score)):
+            shares[own] = (rankdata(signed)[own] - rankdata(signed[own])) / (~own).sum()
+    return shares
+
+
+def _mean_recall(labels: np.ndarray, correct: np.ndarray) -> float:
+    if not len(labels):
+        return np.nan
+    classes = codes(labels)
+    return float(np.mean(np.bincount(classes, correct) / np.bincount(classes)))

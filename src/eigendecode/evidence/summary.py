@@ -1,0 +1,147 @@
+"""Each setting's scores, and paired differences between settings."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.evidence.findings import SETTING, Findings
+from eigendecode.evidence.intervals import Estimate, estimate, holm
+from eigendecode.evidence.scores import placements
+
+Row = dict[str, Any]
+_COMPARISONS = [
+    "comparison", "graph", "model", "selection", "n_frequencies", "against",
+    "difference", "difference_low", "difference_high", "p_value",
+]  # fmt: skip
+
+
+def summary_table(findings: Findings) -> pd.DataFrame:
+    """A row for the whole procedure, then one per setting."""
+    chosen = findings.chosen
+    procedure: Row = {"dataset": findings.dataset.name, "role": "chosen"}
+    for name in (name for name in SETTING if name not in procedure):
+        values = chosen[name].unique()
+        textual = name in ("graph", "model", "selection")
+        procedure[name] = values[0] if len(values) == 1 else "auto" if textual else None
+    planned = len(findings.fits[findings.fits["candidate"]].drop_duplicates(["fold", "seed"]))
+    rows = [
+        procedure | _scores(findings, chosen, planned) | {"p_value": findings.p_value},
+        *(setting | _scores(findings, fits, len(fits)) for setting, fits in _settings(findings)),
+    ]
+    table = pd.DataFrame(rows)
+    table = table[SETTING + [name for name in table if name not in SETTING]]
+    for name in ("n_frequencies", "offset", "depth", "width"):
+        table[name] = pd.to_numeric(table[name]).astype("Int64")
+    return table.assign(chosen=table["role"] == "chosen")
+
+
+def comparison_table(findings: Findings) -> pd.DataFrame:
+    """Differences in balanced accuracy on the same maps. Positive: `against` did worse."""
+    settings = [(setting, findings.correct(fits)) for setting, fits in _settings(findings)]
+    chosen = findings.correct(findings.chosen)
+    procedure = {"model": "chosen"}
+    pairs = []
+    for setting, correct in settings:
+        if setting["role"] == "rival":
+            pairs.append(("rival", procedure, setting["model"], chosen - correct))
+        elif setting["role"] == "decoder":
+            pairs += [
+                (contrast[0], setting, contrast[1], correct - other_correct)
+                for other, other_correct in settings
+                if (contrast := _contrast(setting, other))
+            ]
+    rows = [procedure | _against_chance(findings.mean(chosen), chance_level(findings))]
+    for kind, setting, against, values in pairs:
+        paired = findings.mean(values)
+        rows.append(
+            setting
+            | {"comparison": kind, "against": against, "p_value": float(paired.p_differs())}
+            | with_interval("difference", paired)
+        )
+    table = pd.DataFrame(rows).reindex(columns=_COMPARISONS).dropna(subset="difference")
+    table["n_frequencies"] = pd.to_numeric(table["n_frequencies"]).astype("Int64")
+    by_kind = table.groupby("comparison")["p_value"]
+    return table.assign(p_value_corrected=by_kind.transform(lambda p: holm(p.to_numpy(), len(p))))
+
+
+def chance_level(findings: Findings) -> float:
+    """The most that guessing earns in balanced accuracy, over the classes that are scored."""
+    n_classes = len(np.unique(findings.design.labels[findings.scored]))
+    return 1 / n_classes if n_classes else np.nan
+
+
+def with_interval(name: str, mean: Estimate, share: bool = False) -> Row:
+    low, high = mean.share_interval() if share else mean.interval()
+    return {name: mean.value[()], f"{name}_low": low[()], f"{name}_high": high[()]}
+
+
+def seed_interval(
+    fits: pd.DataFrame, per_map: Callable[[pd.DataFrame], np.ndarray]
+) -> tuple[float, float]:
+    """Student's interval over seeds. It shows the noise of training and says nothing of people."""
+    means = np.array([np.nanmean(per_map(run)) for _, run in fits.groupby("seed")])
+    low, high = estimate(means, np.arange(len(means)), cross_validated=False).interval()
+    return float(low), float(high)
+
+
+def _settings(findings: Findings) -> Iterator[tuple[Row, pd.DataFrame]]:
+    for key, fits in findings.fits.groupby(SETTING, dropna=False, sort=False):
+        values = (None if pd.isna(value) else value for value in key)
+        yield dict(zip(SETTING, values, strict=True)), fits
+
+
+def _against_chance(score: Estimate, chance: float) -> Row:
+    scores = with_interval("difference", score, share=True)
+    return {name: value - chance for name, value in scores.items()} | {
+        "comparison": "chance",
+        "against": "chance",
+        "p_value": float(score.p_share_differs(chance)),
+    }
+
+
+def _contrast(decoder: Row, other: Row) -> tuple[str, str] | None:
+    """The kind and name of the one way in which `other` departs from `decoder`, if there is one."""
+    changed = {name for name in SETTING if name != "role" and decoder[name] != other[name]}
+    if other["role"] == "control":
+        for name in ("graph", "selection"):
+            if changed == {name}:
+                return "control", other[name]
+    elif changed == {"graph"}:
+        return "graph", other["graph"]
+    elif changed == {"selection"} and other["selection"] == "band":
+        return "band", "band"
+    elif other["selection"] == "all" and changed - {"offset"} == {"selection", "n_frequencies"}:
+        return None if decoder["offset"] else ("all", "all")
+    return None
+
+
+def _scores(findings: Findings, fits: pd.DataFrame, planned: int) -> Row:
+    fits = findings.finished(fits)
+    correct = findings.correct(fits)
+    accuracy = findings.mean(correct, findings.folds >= 0)
+    low, high = np.clip(seed_interval(fits, findings.correct), 0, 1)
+    return {
+        "fits": planned,
+        "failed": planned - len(fits),
+        "val_accuracy": fits["val_accuracy"].astype(float).mean(),
+        **with_interval("test_accuracy", accuracy, share=True),
+        **with_interval("test_balanced_accuracy", findings.mean(correct), share=True),
+        **with_interval("test_auc", _auc(findings, fits), share=True),
+        "test_accuracy_seed_low": low,
+        "test_accuracy_seed_high": high,
+        "chance": chance_level(findings),
+    }
+
+
+def _auc(findings: Findings, fits: pd.DataFrame) -> Estimate:
+    """Maps are ranked within their fold, since two folds' scores are on different scales."""
+
+    def placed(fit: Hashable, rows: np.ndarray) -> np.ndarray:
+        return placements(findings.outcomes[fit]["score"], findings.design.labels[rows] == 1)
+
+    mean = findings.mean(findings.per_map(fits if len(findings.names) == 2 else fits[:0], placed))
+    # Each class's placements carry the whole AUC, so their errors add and are not averaged.
+    return replace(mean, error=2 * mean.error)

@@ -1,0 +1,75 @@
+"""All the statistics of one data set, as named tables, and what a reader must know of them."""
+
+import numpy as np
+import pandas as pd
+
+from eigendecode.evidence import classes, frequencies, gains, stability, summary
+from eigendecode.evidence.findings import Findings
+from eigendecode.regions import listing
+from eigendecode.scaling import z_scored
+
+
+def evidence_tables(findings: Findings) -> dict[str, pd.DataFrame]:
+    design = findings.design
+    z_maps = z_scored(findings.dataset.cleaned(design.final_fold))
+    tables = {
+        "summary": summary.summary_table(findings),
+        "comparisons": summary.comparison_table(findings),
+        "gains": gains.gain_table(findings),
+        "classes": pd.DataFrame({"label": findings.names, "maps": np.bincount(design.labels)}),
+        "predictions": classes.prediction_table(findings),
+        "confusion": classes.confusion_table(findings),
+        "subject_scores": classes.subject_score_table(findings),
+        "class_patterns": classes.class_pattern_table(findings, z_maps),
+    }
+    tables["class_scores"] = classes.class_score_table(findings, tables["confusion"])
+    tables["selection_counts"], tables["stability"] = stability.stability_tables(findings)
+    tables["frequencies"], tables["class_frequencies"] = frequencies.frequency_tables(
+        findings, z_maps
+    )
+    return tables
+
+
+def evidence_notes(findings: Findings) -> list[str]:
+    notes, labels, held_out = [], findings.design.labels, findings.folds >= 0
+    if failed := len(findings.fits) - len(findings.finished(findings.fits)):
+        notes.append(
+            f"{failed} of {len(findings.fits)} fits failed. Scores cover the fits that finished; "
+            "the summary counts the failures of each setting."
+        )
+    if len(absent := findings.names[np.setdiff1d(labels, labels[held_out])]):
+        notes.append(
+            f"Classes with no held-out map: {listing(absent, 24)}. Balanced accuracy and the "
+            "chance level are over the classes present."
+        )
+    if len(unseen := findings.names[np.unique(labels[held_out & ~findings.scored])]):
+        notes.append(
+            "Classes that were absent from training whenever they were held out: "
+            f"{listing(unseen, 24)}. Their maps count as errors in accuracy; balanced accuracy and "
+            "the chance level are over the other classes."
+        )
+    if not findings.has_intervals:
+        reason = "There are no subject ids"
+        if findings.design.units is not None:
+            reason = "Fewer than two subjects or groups are held out"
+        notes.append(
+            f"{reason}, so there are no intervals over subjects and no frequency is tested."
+        )
+    if findings.design.units is None and not np.isnan(findings.p_value):
+        notes.append("Without subject ids, the p-value holds only if the maps are independent.")
+    kept = findings.kept(findings.chosen)
+    if any(
+        len(findings.outcomes[index].get("frequencies", own)) < len(own)
+        for index, own in zip(findings.chosen.index, kept, strict=True)
+    ):
+        notes.append(
+            "Too many frequencies were kept to test them all. Each fold tested those on which its "
+            "training classes differ most."
+        )
+    if unmatched := np.mean(np.concatenate(kept) < 0):
+        notes.append(
+            f"Each fold learned its own graph, and {unmatched:.0%} of the patterns that folds kept "
+            "have no good match in the final graph (|cosine| under 0.71). They count as unstable "
+            "and cannot be called informative; the class patterns do not depend on the match."
+        )
+    return notes

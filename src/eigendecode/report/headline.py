@@ -1,0 +1,75 @@
+"""The few scores of a study that fit on a terminal."""
+
+from typing import Any
+
+import pandas as pd
+
+from eigendecode.report import words
+from eigendecode.report.answer import SCORE, verdict
+from eigendecode.report.view import View, rows
+
+_CONTROLS = {"pca": "on a PCA basis", "shuffled": "on a shuffled graph"}
+_SELECTIONS = {"prune": "pruned", "band": "band", "all": "all", "variance": "highest variance"}
+
+
+def score_table(data: View) -> pd.DataFrame:
+    """As text: the whole procedure, the models and controls at the K most chosen, the rivals."""
+    summary = data.table("summary")
+    count, offset = data.choices.value_counts(["n_frequencies", "offset"]).sort_index().idxmax()
+    controls, decoders = data.of_model(rows(summary, role="control")), summary["role"] == "decoder"
+    alike = (summary["n_frequencies"] == count) & summary["offset"].isin([0, offset])
+    shown = summary[
+        summary["role"].isin(["chosen", "rival"])
+        | alike & (decoders | summary.index.isin(controls.index))
+        | decoders & (summary["selection"] == "all")
+    ]
+    table = pd.DataFrame(
+        {
+            "": _describe(row, len(data.graphs) > 1),
+            "K": f"{row['n_frequencies']:.0f}".removeprefix("nan") * (row["role"] != "rival"),
+            "accuracy": words.percent(row["test_accuracy"]),
+            "balanced": words.percent(row[SCORE]),
+            "95% interval": words.interval(row, SCORE).removesuffix("%"),
+        }
+        for _, row in shown.iterrows()
+    )
+    return table.loc[:, (table != "").any()]
+
+
+def remarks(data: View) -> list[str]:
+    found, final = verdict(data), data.facts.final
+    lines = [f"{found.claim} {found.detail}"]
+    if len(curve := data.pruned) > 1:
+        points = (
+            f"{k:.0f}: {words.percent(score)}"
+            for k, score in curve[["n_frequencies", SCORE]].to_numpy()
+        )
+        lines.append(f"Pruned {curve['model'].iloc[0]} by K: {', '.join(points)}")
+    if final:
+        numbers = " ".join(map(str, final.frequencies[:32])) + " ..." * (final.n_frequencies > 32)
+        kept = f"{final.n_frequencies} of {data.facts.regions} frequencies: {numbers}"
+        kept = f"all {final.n_frequencies} frequencies" if final.selection == "all" else kept
+        lines.append(f"The final model is {final.model} on {kept}")
+    if planted := sorted({frequency for own in data.planted.values() for frequency in own}):
+        sets = [set(map(int, text.split())) for text in data.choices["frequencies"]]
+        lines.append(
+            "These subjects are simulated, so the frequencies that carry the classes are known:"
+        )
+        lines += [
+            f"  planted frequency {frequency:>2}: kept in "
+            f"{sum(frequency in own for own in sets)} of {len(sets)} folds"
+            for frequency in planted
+        ]
+    return lines
+
+
+def _describe(row: Any, several_graphs: bool) -> str:
+    failed = f" ({row.failed} failed)" * bool(row.failed)
+    if row.role == "chosen":
+        return f"each fold's own choice{failed}"
+    if row.role == "rival":
+        return f"rival: {row.model}{failed}"
+    selection = _SELECTIONS[row.selection] + f" from {row.offset:.0f}" * bool(row.offset)
+    graph = _CONTROLS.get(row.graph, f"on {row.graph}" * several_graphs)
+    name = f"  control: {row.model}," if row.role == "control" else f"{row.model},"
+    return f"{name} {selection} {graph}".rstrip() + failed

@@ -1,0 +1,73 @@
+"""What `decode` returns, and what a results folder opens as."""
+
+import os
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eigendecode.archive.contents import Archive, model_file
+from eigendecode.errors import InputError
+from eigendecode.report.answer import SCORE, Finding, answer, scope
+from eigendecode.report.view import View
+
+if TYPE_CHECKING:
+    from eigendecode.decoder.estimator import SpectralDecoder
+
+
+class Results(Archive):
+    """A finished analysis. `Results(folder)` opens a saved one, and printing it gives the answer.
+
+    `score`, `interval`, `p_value` and `model` need a study of one data set. `table` gives the rest.
+    """
+
+    @property
+    def score(self) -> float:
+        """Balanced accuracy in held-out subjects, with each fold's own choice of model and K."""
+        return float(View(self).score[SCORE])
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The score's 95% interval over subjects. NaN without subject ids."""
+        score = View(self).score
+        return float(score[f"{SCORE}_low"]), float(score[f"{SCORE}_high"])
+
+    @property
+    def p_value(self) -> float:
+        """Of the permutation test. NaN without permutations."""
+        return float(View(self).score["p_value"])
+
+    @property
+    def model(self) -> "SpectralDecoder":
+        """The chosen procedure, refitted on everyone but the test maps of a given split."""
+        from eigendecode.decoder.estimator import SpectralDecoder
+
+        if (bundle := self._get(model_file(self.settings, self.only()))) is None:
+            raise InputError("This study made no final model. Run it with final_model = true.")
+        return SpectralDecoder.from_bundle(bundle)
+
+    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
+        """Write the report as one page that holds its own pictures."""
+        from eigendecode.report.build import write_page
+
+        return write_page(self, Path(path))
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            "\n".join([title, *(f"- {own.claim} {own.detail}".rstrip() for own in findings)])
+            for title, findings in self._answers()
+        )
+
+    def _repr_html_(self) -> str:
+        # A notebook would set the text between two dollar signs as mathematics.
+        return "".join(
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><i>{escape(title)}</i></p>'
+            + "".join(f"<p><b>{escape(own.claim)}</b> {escape(own.detail)}</p>" for own in findings)
+            + "</div>"
+            for title, findings in self._answers()
+        ).replace("$", "<span>$</span>")
+
+    def _answers(self) -> list[tuple[str, list[Finding]]]:
+        views = [View(self, name) for name in self.datasets]
+        return [
+            (f"{view.name}: {scope(view)}".replace("\u00a0", " "), answer(view)) for view in views
+        ]

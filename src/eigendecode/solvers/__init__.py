@@ -1,0 +1,1 @@
+"""The default recipe's models, in closed form on NumPy and SciPy."""

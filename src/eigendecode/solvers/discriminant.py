@@ -1,0 +1,139 @@
+"""The linear discriminant: normalise each map, then compare it with the class means."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
+
+PRIOR_COEFFICIENTS = 16
+WHITENING_SHRINKAGE = 0.5
+UNSEEN = -1e6  # the log prior of a class with no training map
+ENOUGH_MAPS = 4_000  # to know a region's variance
+
+
+def sum_by(
+    keys: np.ndarray, table: np.ndarray, weights: np.ndarray | None = None, count: int = 0
+) -> np.ndarray:
+    """The weighted sum of the rows of each key, for keys from 0 up to at least `count`."""
+    weights = np.ones(len(keys), table.dtype) if weights is None else weights
+    shape = max(count, keys.max() + 1), len(keys)
+    return sparse.csc_array((weights, keys, np.arange(len(keys) + 1)), shape) @ table
+
+
+def squared_lengths(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", rows, rows)
+
+
+def length_floor(coefficients: np.ndarray) -> float:
+    """What typical coefficients add to each squared length: few of its own say little of scale."""
+    typical = float(np.median(squared_lengths(coefficients))) / coefficients.shape[1]
+    return PRIOR_COEFFICIENTS * typical + 1e-18
+
+
+def normalised(coefficients: np.ndarray, floor: float) -> np.ndarray:
+    """Each map over its length, which evens out strong and weak responders."""
+    return coefficients / np.sqrt(squared_lengths(coefficients) + floor)[:, None]
+
+
+def shrinkage(n_frequencies: int, n_maps: float) -> float:
+    return n_frequencies / (n_frequencies + 0.6 * n_maps)
+
+
+def shrunk(covariance: np.ndarray, noise: np.ndarray, share: float) -> np.ndarray:
+    """Move `share` of the way to `noise`, tilted slightly to each frequency's own variance."""
+    variances = covariance.diagonal() + 1e-9 * covariance.diagonal().mean() + 1e-18
+    tilt = variances**0.15
+    tilt *= np.sqrt(share * variances.sum() / (noise.diagonal() @ tilt**2))
+    target = noise * tilt
+    target *= tilt[:, None]
+    target += (1 - share) * covariance
+    return target
+
+
+def region_noise(
+    coefficients: np.ndarray, labels: np.ndarray, n_classes: int, basis: np.ndarray
+) -> np.ndarray:
+    """The covariance within classes that coefficients would have if regions were independent."""
+    rows = np.random.default_rng(0).permutation(len(labels))[:ENOUGH_MAPS]
+    some, labels = coefficients[rows], labels[rows]
+    maps = normalised(some, length_floor(some)) @ basis.T
+    maps -= _class_means(maps, labels, n_classes)[1][labels]
+    variances = squared_lengths(maps.T) / len(maps)
+    scaled = basis * np.sqrt(variances + 1e-3 * variances.mean() + 1e-18)[:, None]
+    return scaled.T @ scaled
+
+
+@dataclass(frozen=True)
+class Moments:
+    """All that the discriminant needs of the normalised training maps."""
+
+    floor: float
+    center: np.ndarray  # (K,)
+    counts: np.ndarray  # (classes,)
+    means: np.ndarray  # (classes, K), about the center
+    covariance: np.ndarray  # (K, K), within classes
+    noise: np.ndarray  # (K, K), from `region_noise`
+
+    @classmethod
+    def of(
+        cls, coefficients: np.ndarray, labels: np.ndarray, n_classes: int, noise: np.ndarray
+    ) -> Self:
+        floor = length_floor(coefficients)
+        x = normalised(coefficients, floor)
+        center = x.mean(axis=0)
+        counts, means = _class_means(x, labels, n_classes)
+        x -= means[labels]
+        means[counts > 0] -= center
+        return cls(floor, center, counts, means, x.T @ x / len(x), noise)
+
+    def regularised(self, least_share: float = 0) -> np.ndarray:
+        share = max(shrinkage(len(self.center), self.counts.sum()), least_share)
+        return shrunk(self.covariance, self.noise, share)
+
+    def whitening(self, symmetric: bool) -> np.ndarray:
+        """(K, K). Symmetric costs more, but frequency l stays itself."""
+        covariance = self.regularised(WHITENING_SHRINKAGE)
+        if not symmetric:
+            return lapack.dtrtri(cholesky(covariance, check_finite=False))[0]
+        variances, axes = np.linalg.eigh(covariance)
+        return (axes / np.sqrt(variances)) @ axes.T
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """Shrinkage LDA on K kept coefficients."""
+
+    floor: np.ndarray  # ()
+    center: np.ndarray  # (K,)
+    weight: np.ndarray  # (K, classes)
+    bias: np.ndarray  # (classes,)
+    log_shares: np.ndarray  # (classes,), of the training maps
+
+    @classmethod
+    def fit(cls, moments: Moments) -> Self:
+        means, counts = moments.means.T, moments.counts
+        weight = cho_solve(cho_factor(moments.regularised(), check_finite=False), means)
+        log_shares = np.where(counts > 0, np.log(np.maximum(counts, 1) / counts.sum()), UNSEEN)
+        bias = -0.5 * (means * weight).sum(axis=0)
+        return cls(np.array(moments.floor), moments.center, weight, bias, log_shares)
+
+    def centered(self, coefficients: np.ndarray) -> np.ndarray:
+        return normalised(coefficients, float(self.floor)) - self.center
+
+    def log_likelihood(self, coefficients: np.ndarray) -> np.ndarray:
+        """(maps, classes), up to a constant for each map."""
+        return self.centered(coefficients) @ self.weight + self.bias
+
+    def log_likelihood_without(self, coefficients: np.ndarray, neutral: np.ndarray) -> np.ndarray:
+        """(maps, K, classes), with each coefficient in turn replaced by its `neutral` value."""
+        lengths = squared_lengths(coefficients)[:, None] - coefficients**2 + neutral**2 + self.floor
+        products = (neutral - coefficients)[..., None] * self.weight
+        products += (coefficients @ self.weight)[:, None]
+        return products / np.sqrt(lengths)[..., None] + (self.bias - self.center @ self.weight)
+
+
+def _class_means(x: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, ...]:
+    counts = np.bincount(labels, minlength=n_classes)
+    return counts, sum_by(labels, x, count=n_classes) / np.maximum(counts, 1)[:, None]

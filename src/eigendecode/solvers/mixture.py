@@ -1,0 +1,69 @@
+"""The nonlinear part of the default: each class as a mixture of typical maps.
+
+A class often holds several kinds of map, as a task holds several contrasts. One mean misses that.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from eigendecode.solvers.discriminant import length_floor, normalised, squared_lengths
+
+CLUSTER_SIZES = (4, 6, 8, 12, 16, 24)  # each gives one clustering of each class
+FEWEST_MAPS = 3  # in a prototype, so that a shared model holds nobody's own map
+MOST_MAPS, MOST_OF_A_CLASS = 6_000, 500  # to cluster
+ROUNDS = 4
+SHARPNESS = 2.5  # per deviation of the cosine between unrelated maps
+MAPS_AT_ONCE = 1_024
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A von Mises-Fisher mixture for each class, on whitened and normalised maps."""
+
+    floor: np.ndarray  # ()
+    prototypes: np.ndarray  # (prototypes, K), of length 1, class by class
+    log_weights: np.ndarray  # (prototypes,), within their class
+    starts: np.ndarray  # (classes,), the first prototype of each
+
+    @classmethod
+    def fit(cls, whitened: np.ndarray, labels: np.ndarray, n_classes: int, seed: int) -> Self:
+        floor, random = length_floor(whitened), np.random.default_rng(seed)
+        prototypes, log_weights = [], []
+        for label in range(n_classes):
+            rows = random.permutation(np.flatnonzero(labels == label))
+            share = len(rows) * MOST_MAPS // len(labels)
+            rows = rows[: np.clip(share, 2 * max(CLUSTER_SIZES), MOST_OF_A_CLASS)]
+            centres, sizes = _clusters(normalised(whitened[rows], floor), random)
+            prototypes.append(centres)
+            log_weights.append(np.log(sizes / sizes.sum()))
+        starts = np.cumsum([0, *map(len, prototypes[:-1])])
+        return cls(np.array(floor), np.vstack(prototypes), np.hstack(log_weights), starts)
+
+    def log_likelihood(self, whitened: np.ndarray) -> np.ndarray:
+        """log Σ weight · exp(κ cos) for each class: (maps, classes)."""
+        kappa, parts = SHARPNESS * np.sqrt(whitened.shape[1]), []
+        for start in range(0, len(whitened), MAPS_AT_ONCE):
+            maps = normalised(whitened[start : start + MAPS_AT_ONCE], float(self.floor))
+            terms = np.exp(kappa * maps @ self.prototypes.T + self.log_weights)
+            parts.append(np.log(np.add.reduceat(terms, self.starts, axis=1)))
+        return np.vstack(parts)
+
+
+def _clusters(maps: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and sizes of spherical k-means, run once for each of CLUSTER_SIZES."""
+    counts = [len(maps) // size for size in CLUSTER_SIZES if len(maps) >= 2 * size]
+    members = np.ones((1, len(maps)), dtype=bool)
+    if counts:
+        products, starts = maps @ maps.T, np.cumsum([0, *counts[:-1]])
+        seeds = np.hstack([random.permutation(len(maps))[:count] for count in counts])
+        found = seeds[:, None] == np.arange(len(maps))
+        for _ in range(ROUNDS):
+            sums = found @ products
+            cosines = sums / np.sqrt((sums * found).sum(axis=1, keepdims=True) + 1e-18)
+            found = cosines == np.maximum.reduceat(cosines, starts).repeat(counts, axis=0)
+        members = np.vstack([members, found[found.sum(axis=1) >= FEWEST_MAPS]])
+    sums = members @ maps
+    centres = sums / np.sqrt(squared_lengths(sums) + 1e-18)[:, None]
+    return centres, np.maximum(members.sum(axis=1), 1)

@@ -1,0 +1,148 @@
+"""The default's formulas, each against a slow version that follows docs/method.md word for word."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import log_softmax, logsumexp
+from scipy.stats import multivariate_normal, ortho_group
+
+from eigendecode.design.design import Design
+from eigendecode.design.exchange import Exchange
+from eigendecode.design.folds import with_drawn_folds
+from eigendecode.evidence import permutation
+from eigendecode.solvers.discriminant import Discriminant, Moments, region_noise, shrunk
+from eigendecode.solvers.mixture import Mixture
+from eigendecode.solvers.path import pruning_path
+from eigendecode.solvers.votes import calibrate
+
+RNG = np.random.default_rng(0)
+LABELS, K = np.repeat([0, 1, 2], [50, 30, 20]), 10
+BASIS = ortho_group.rvs(K, random_state=0)
+X = RNG.normal(size=(100, K)) @ RNG.normal(size=(K, K)) + RNG.normal(size=(3, K))[LABELS]
+MOMENTS = Moments.of(X, LABELS, 3, region_noise(X, LABELS, 3, BASIS))
+
+
+def plain_normalised(x):
+    padding = 16 * np.median([np.mean(row**2) for row in x])
+    return np.array([row / np.sqrt(row @ row + padding) for row in x])
+
+
+def plain_residuals(x):
+    return np.array(
+        [row - x[label == LABELS].mean(axis=0) for row, label in zip(x, LABELS, strict=True)]
+    )
+
+
+def plain_noise():
+    variances = plain_residuals(plain_normalised(X) @ BASIS.T).var(axis=0)
+    return BASIS.T @ np.diag(variances + variances.mean() / 1000) @ BASIS
+
+
+def plain_covariance(kept, n_maps=100, least=0):
+    within = np.cov(plain_residuals(plain_normalised(X))[:, kept].T, bias=True).reshape(
+        len(kept), -1
+    )
+    tilt = np.diag(np.diag(within) ** 0.15)
+    target = tilt @ plain_noise()[np.ix_(kept, kept)] @ tilt
+    share = max(len(kept) / (len(kept) + 0.6 * n_maps), least)
+    return (1 - share) * within + share * target * np.trace(within) / np.trace(target)
+
+
+def plain_means():
+    return np.array([plain_normalised(X)[label == LABELS].mean(axis=0) for label in range(3)])
+
+
+def test_the_noise_and_the_shrunk_covariance():
+    assert_allclose(MOMENTS.noise, plain_noise(), atol=1e-12)
+    found = shrunk(MOMENTS.covariance, MOMENTS.noise, K / (K + 60))
+    assert_allclose(found, plain_covariance(range(K)), atol=1e-9)
+
+
+def test_the_discriminant_is_bayes_rule_for_gaussians():
+    covariance, linear = plain_covariance(range(K)), Discriminant.fit(MOMENTS)
+    densities = [
+        multivariate_normal(mean, covariance).logpdf(plain_normalised(X)) for mean in plain_means()
+    ]
+    expected = log_softmax(np.transpose(densities) + np.log([0.5, 0.3, 0.2]), axis=1)
+    assert_allclose(
+        log_softmax(linear.log_likelihood(X) + linear.log_shares, axis=1), expected, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_whitening_makes_the_noise_round(symmetric):
+    matrix = MOMENTS.whitening(symmetric)
+    after = matrix.T @ plain_covariance(range(K), least=0.5) @ matrix
+    assert_allclose(after, np.eye(K), atol=1e-6)
+    assert np.allclose(matrix, matrix.T) == symmetric
+
+
+def test_pruning_removes_what_the_error_bound_misses_least():
+    kept, pruned, means = list(range(K)), [], plain_means()
+    while len(kept) > 1:
+        covariance, bounds = plain_covariance(kept, n_maps=50), []
+        for place in range(len(kept)):
+            rest = np.delete(np.arange(len(kept)), place)
+            gaps = [(a - b)[kept][rest] for a, b in itertools.combinations(means, 2)]
+            precision = np.linalg.inv(covariance[np.ix_(rest, rest)])
+            bounds.append(sum(np.exp(-gap @ precision @ gap / 8) for gap in gaps))
+        pruned.append(kept.pop(np.argmin(bounds)))
+    assert pruning_path(MOMENTS).tolist() == kept + pruned[::-1]
+
+
+def test_the_votes_minimise_the_penalised_cross_entropy():
+    opinions = RNG.normal(size=(100, 3, 2)) + np.eye(3)[LABELS][..., None] * [1.5, 0.3]
+    prior = np.tile(np.log([0.5, 0.3, 0.2]), (100, 1))
+
+    def loss(votes):
+        log_proba = log_softmax(opinions @ votes + prior, axis=1)
+        return np.sum((np.array(votes) - 0.5) ** 2) - log_proba[np.arange(100), LABELS].sum()
+
+    best = min(itertools.product(np.arange(0.02, 2.5, 0.04), repeat=2), key=loss)
+    assert_allclose(calibrate(opinions, prior, LABELS), best, atol=0.03)
+
+
+def test_the_mixture_sums_a_density_for_each_prototype_and_finds_the_kinds_of_a_class():
+    kinds = 6 * np.eye(K)[2 * LABELS + np.arange(100) % 2]
+    maps = kinds + RNG.normal(size=(100, K))
+    mixture = Mixture.fit(maps, LABELS, 3, seed=0)
+    parts = (np.split(own, mixture.starts[1:]) for own in (mixture.prototypes, mixture.log_weights))
+    for label, (prototypes, log_weights) in enumerate(zip(*parts, strict=True)):
+        assert np.exp(log_weights).sum() == pytest.approx(1)
+        assert (prototypes.max(axis=0) > 0.95).nonzero()[0].tolist() == [2 * label, 2 * label + 1]
+        expected = [
+            logsumexp(2.5 * np.sqrt(K) * prototypes @ row + log_weights)
+            for row in plain_normalised(maps)
+        ]
+        assert_allclose(mixture.log_likelihood(maps)[:, label], expected)
+
+
+def test_the_permutation_statistic_refits_both_decoders_on_each_draw():
+    subjects = np.arange(100) % 17  # so that a subject's classes have unequal numbers of maps
+    design, x = with_drawn_folds(Design.of(LABELS, subjects), 3, 0), X - X.mean(axis=0)
+    random, exchange = np.random.default_rng(5), Exchange.of(design)
+    features = permutation._features(x, random).astype(float)
+    weights = 1 / np.bincount(exchange.cells)[exchange.cells]
+    ridge = np.mean(np.sum(features**2, axis=1)) * np.eye(features.shape[1])
+    expected = []
+    for labels in np.vstack([exchange.labels, exchange.draw(random, 9)])[:, exchange.cells]:
+        predicted = np.empty((2, 100))
+        for test in map(design.is_tested_in, design.folds):
+            own = [~test & (labels == label) for label in range(3)]
+            means = np.array([np.average(features[rows], 0, weights[rows]) for rows in own])
+            solved = np.linalg.solve(features[~test].T @ features[~test] + ridge, means.T)
+            predicted[0, test] = (features[test] @ solved).argmax(axis=1)
+            maps, means = (
+                part[:, :K] / features[:, :K].std(axis=0) for part in (features[test], means)
+            )
+            kept = np.argsort([weights[rows].sum() for rows in own] @ means**2)[-3:]
+            predicted[1, test] = np.linalg.norm((maps[:, None] - means)[..., kept], axis=-1).argmin(
+                axis=1
+            )
+        recalls = [
+            np.average(predicted[:, labels == c] == c, 1, weights[labels == c]) for c in range(3)
+        ]
+        expected.append(np.mean(recalls, axis=0).max())
+    assert_allclose(permutation.permutation_scores(x, design, 9, 5), expected, atol=1e-5)
