@@ -9,6 +9,7 @@ answer: time to a pruned model. precision: bfloat16 against float32 over 10 seed
 import os
 import sys
 import time
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +24,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from eigendecode import BrainGraph, SpectralDecoder
-from eigendecode.evidence.rivals import RIVALS, fit_rival
+from eigendecode.design.design import Design
+from eigendecode.evidence.rivals import RIVALS, rival_scores
 
 
 @cache
@@ -50,7 +52,11 @@ def fold_score(name, fold, seed, options):
         lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
         classifier = make_pipeline(StandardScaler(), Normalizer(), lda).fit(*training[:2])
     elif "rival" in options:
-        classifier = fit_rival(options["rival"], *training, seed)
+        design = replace(Design.of(*training[1:3]), validation=training[3])
+        found, _ = rival_scores(
+            options["rival"], training[0].to_numpy(), design, maps.to_numpy(), seed
+        )
+        return np.mean(design.classes[found.argmax(axis=1)] == labels)
     else:
         classifier = SpectralDecoder(graph, random_state=seed, **options).fit(*training)
     return np.mean(classifier.predict(maps) == labels)
@@ -72,10 +78,14 @@ def show(label, values):
 def defaults():
     for name in ("hcp30", "ibc64"):
         show(f"{name}, defaults", scores(name, 5))
+        show(f"{name}, linear", scores(name, 5, model="linear"))
         for rival in (*RIVALS, "unweighted lda"):
             show(f"{name}, {rival}", scores(name, 1, rival=rival))
     for k in (8, 16, 32):
         show(f"hcp30, K = {k}", scores("hcp30", 5, n_frequencies=k))
+        for name in ("graph", "pca", "shuffled"):
+            control = {"model": "linear", "basis": name, "n_frequencies": k}
+            show(f"hcp30, K = {k}, linear, {name} basis", scores("hcp30", 5, **control))
         band = {"model": "linear", "selection": "band", "n_frequencies": k}
         show(f"hcp30, K = {k}, lowest band, linear", scores("hcp30", 1, **band))
 

@@ -56,7 +56,7 @@ def run(
 
 
 def stacks(out: Path) -> int:
-    return len(list(out.glob("fits/[0-9]*.safetensors")))
+    return len(list(out.glob("fits/[!.]*.safetensors")))
 
 
 def fits(out: Path) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Time a training step through SpectralDecoder(recipe="paper") against plain_torch.py.
+"""Time a training step of the paper's recipe against plain_torch.py.
 
     python benchmarks/training.py [--device cuda] [--precision float32] [--cases NAME...]
 
@@ -7,7 +7,6 @@ in reach. Plain PyTorch and ours take turns for `--rounds`, and each keeps its b
 """
 
 import argparse
-import logging
 import multiprocessing
 import os
 import resource
@@ -16,12 +15,16 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import plain_torch
 import psutil
 import torch
 
-from eigendecode import BrainGraph, SpectralDecoder
-from eigendecode.decoder import Sample, fit_together
+from eigendecode import BrainGraph
+from eigendecode.decoder.fitting import train
+from eigendecode.decoder.problem import Problem
+from eigendecode.design.design import Design
+from eigendecode.machine import keep_freed_memory
 from eigendecode.recipes import PAPER, Setting
 from eigendecode.training.backend import choose_backend
 from eigendecode.training.cost import step_sizes
@@ -50,7 +53,7 @@ def rival(case, device, precision):
 
 def ours(case, device, precision, compile=True, fits=1):
     kind, regions, frequencies, depth, width, keep = case
-    logging.disable(logging.WARNING)
+    keep_freed_memory()  # as the command line and its workers do
     if device == "cpu":
         os.environ.update(PATH="", CXX="no-compiler")
     networks = PAPER.networks[0]  # the baseline times the MLP with Adam
@@ -61,13 +64,12 @@ def ours(case, device, precision, compile=True, fits=1):
     maps = graph.igft(
         random.normal(size=(250 if slow else 2500, regions)) / np.arange(1, regions + 1)
     )
-    sample = Sample(maps, np.arange(len(maps)) % 24)
-    options = {"model": kind, "depth": depth, "width": width, "recipe": "paper", "epochs": 4}
-    options |= {"n_frequencies": keep or frequencies, "selection": "prune" if keep else "band"}
-    options |= {"device": device, "precision": precision, "compile": compile}
-    decoders = [SpectralDecoder(graph, **options, random_state=seed) for seed in range(fits)]
-    fit_together(decoders, [sample] * fits)
-    timed = decoders[0].history_.query("phase != 'retrain' and epoch > 0")
+    given = pd.DataFrame(maps), Design.of(np.arange(len(maps)) % 24), graph, "graph", PAPER
+    problems = [Problem.of(*given, seed, False) for seed in range(fits)]
+    selection = "prune" if keep else "band" if frequencies < regions else "all"
+    setting = Setting(kind, selection, keep or frequencies, depth=depth, width=width)
+    first, *_ = train(problems, setting, PAPER, 4, choose_backend(device, precision, compile))
+    timed = pd.DataFrame(first.history).query("phase != 'retrain' and epoch > 0")
     return statistics.median(timed.seconds / timed.steps)
 
 

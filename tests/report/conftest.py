@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from eigendecode.analysis import procedure
+from eigendecode.analysis.compute.workspace import Workspace
 from eigendecode.analysis.inputs import checked_dataset
-from eigendecode.analysis.workspace import Workspace
 from eigendecode.datasets.simulate import simulate
 from eigendecode.datasets.toy_brain import toy_labels, toy_regions
 from eigendecode.io.bundle import Bundle

@@ -81,7 +81,7 @@ def shared_lab(tmp_path_factory):
 @pytest.fixture
 def trained(monkeypatch):
     """The fits of every job in this process, a list per job."""
-    from eigendecode.analysis.work import Work
+    from eigendecode.analysis.compute.work import Work
 
     calls = []
     for name in ("solve", "train"):

@@ -1,6 +1,7 @@
 """What a study tells its user about the inputs that it accepts."""
 
 import numpy as np
+import pandas as pd
 
 from eigendecode.datasets.example import write_example
 from eigendecode.io.tables import read_table
@@ -29,10 +30,17 @@ def test_how_confounds_were_modelled_and_where_they_stay(lab):
     assert "Confound age" not in told
 
 
-def test_an_unused_subject_column_is_pointed_out_unless_it_is_the_label(lab):
-    assert "Add --subject subject" in notes(lab, lab.table, subject=None)
+def test_an_unused_subject_column_serves_as_subjects_unless_it_is_the_label(lab):
+    assert "'subject' holds people" in notes(lab, lab.table, subject=None)
     by_run = lab.table.assign(fold=lab.table.index % 3)
     assert notes(lab, by_run, subject=None, label="subject") == ""
+
+
+def test_a_measurement_that_shows_in_the_maps_is_not_taken_for_people(lab):
+    table = lab.table.rename(columns={"subject": "age"}).assign(fold=lab.table.index % 2)
+    assert "people" not in notes(
+        lab, table.assign(age=20 + pd.factorize(table.age)[0]), subject=None
+    )
 
 
 def test_an_unscored_class_is_told_on_the_terminal(lab, cli):

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from eigendecode.analysis.jobs import Job, fitting_jobs
+from eigendecode.analysis.compute.jobs import Job, fitting_jobs
+from eigendecode.analysis.compute.work import Work
+from eigendecode.analysis.compute.workers import deal
 from eigendecode.analysis.plan import Fit, expand
 from eigendecode.analysis.search import search_sizes
-from eigendecode.analysis.work import Work
-from eigendecode.analysis.workers import deal
 from eigendecode.datasets.example import write_example
 from eigendecode.decoder import fitting
 from eigendecode.errors import InputError

@@ -70,7 +70,7 @@ def test_a_given_split_keeps_its_test_maps_out_of_the_final_model(lab):
     table = lab.table.assign(split=lab.table.fold.map({0: "Train", 1: "val", 2: "test"}))
     source, models = {"folds": None, "split": "split", "subject": None}, []
     for out in ("before", "after"):
-        lab.save(table.drop(columns="fold"))
+        lab.save(table.drop(columns=["fold", "subject"]))
         results = lab.run(out, source, final_model=True)
         models.append(arrays_of(read_bundle(results.model_path("sim"), "model")))
         table.loc[table.split == "test", lab.simulation.maps.columns] *= -3

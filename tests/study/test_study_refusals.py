@@ -73,7 +73,7 @@ def test_one_person_under_two_spellings(lab, refused, respelt):
     refused(lab.decode(folds=3), f"'{respelt}'", "'sub-01'", "one id")
 
 
-@pytest.mark.parametrize("name", ["ID", "participant_code", "eid", "who"])
+@pytest.mark.parametrize("name", ["ID", "participant_code", "eid", "HCP_ID", "who"])
 def test_any_column_of_people_guards_a_given_split(lab, refused, name):
     people = pd.factorize(lab.table.subject)[0]
     table = lab.table.drop(columns=["subject", "fold"]).assign(

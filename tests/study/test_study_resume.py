@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 from eigendecode import Results
-from eigendecode.analysis import work
+from eigendecode.analysis.compute import work
 from eigendecode.decoder import fitting
 from eigendecode.errors import InputError, TrainingError
 from eigendecode.study import tasks

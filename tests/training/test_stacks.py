@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from eigendecode import InputError, SpectralDecoder
 from eigendecode.datasets.simulate import simulate
 from eigendecode.decoder.fitting import train
+from eigendecode.decoder.settings import settings_of
 from eigendecode.errors import TrainingError
 from eigendecode.machine import free_memory
 from eigendecode.nn import SpectralMLP, stack_models
@@ -27,14 +28,11 @@ SMALL = {"n_frequencies": 6, "depth": 2, "width": 8}
 def fitted(sizes, seeds, extra=None, **options):
     """A decoder for each size and seed, trained as one stack."""
     decoders = [SpectralDecoder(DATA.graph, random_state=s, **SMALL | options) for s in seeds]
-    problems, settings = zip(
-        *(
-            decoder._problem(DATA.maps[:size], DATA.labels[:size], DATA.subjects[:size], None)
-            for decoder, size in zip(decoders, sizes, strict=True)
-        ),
-        strict=True,
-    )
-    first, (setting,) = decoders[0], settings[0]
+    problems = [
+        decoder._problem(DATA.maps[:size], DATA.labels[:size], DATA.subjects[:size], None)
+        for decoder, size in zip(decoders, sizes, strict=True)
+    ]
+    first, (setting,) = decoders[0], settings_of(decoders[0].get_params(), 24)
     backend = choose_backend(first.device, first.precision, first.compile)
     trained = train(problems, setting, RECIPES[first.recipe], first.epochs, backend, **extra or {})
     return [

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from eigendecode.analysis.compute.workspace import Workspace
 from eigendecode.analysis.inputs import checked_dataset, read_graphs
 from eigendecode.analysis.procedure import analyse
-from eigendecode.analysis.workspace import Workspace
+from eigendecode.datasets.named import read_atlas
 from eigendecode.decoder.inputs import as_maps
 from eigendecode.design.folds import DEFAULT_FOLDS, SIDES
 from eigendecode.errors import InputError
@@ -74,35 +75,29 @@ def decode(
         Worker processes, or -1 for one per core. Results do not depend on it.
     """
     values, atlas = _values(maps, atlas)
-    counted = np.ndim(folds) == 0
-    roles = {
-        "label": labels,
-        "subject": subjects,
-        "group": groups,
-        "folds": None if counted else folds,
-    }
-    info, source = _columns(maps, len(values), roles, confounds)
-    if counted and folds != DEFAULT_FOLDS:
-        source["folds"] = _plain(folds)
-    elif not counted and info[source["folds"]].astype(str).str.lower().isin(SIDES).all():
-        source["split"] = source.pop("folds")
-    if subjects is None and counted:
+    roles, counted = {"label": labels, "subject": subjects, "group": groups}, np.ndim(folds) == 0
+    info, source = _columns(
+        maps, len(values), roles | ({} if counted else {"folds": folds}), confounds
+    )
+    if counted and subjects is None:
         raise InputError(
             "Maps of one person must not be both trained and tested on. Give each map's person as "
             "`subjects`, or its fold as `folds`."
         )
+    if counted:
+        source["folds"] = None if folds == DEFAULT_FOLDS else _plain(folds)  # None allows fewer
+    elif info[source["folds"]].astype(str).str.lower().isin(SIDES).all():
+        source["split"] = source.pop("folds")
     if graph is not None:
-        named = isinstance(graph, str | os.PathLike)
-        source["graphs"] = {GRAPH: os.fspath(graph) if named else "(in memory)"}
-    settings: dict[str, Any] = {
-        "permutations": permutations,
-        "controls": controls,
-        "rivals": rivals,
-        "seed": seed,
-    }
-    settings |= {"neighbors": neighbors, "recipe": recipe, "execution": {"jobs": jobs}}
-    settings |= {"grids": {"models": model, "keep": _plain(keep)}}
-    study = parse_study(settings | {"datasets": {DATASET: source | {"zeros": zeros}}})
+        source["graphs"] = {
+            GRAPH: str(graph) if isinstance(graph, str | os.PathLike) else "(given)"
+        }
+    study = parse_study(
+        {"datasets": {DATASET: source | {"zeros": zeros}}, "execution": {"jobs": jobs}}
+        | {"grids": {"models": model, "keep": _plain(keep)}, "recipe": recipe, "seed": seed}
+        | {"permutations": permutations, "controls": controls, "rivals": rivals}
+        | {"neighbors": neighbors}
+    )
     graphs = read_graphs(study, DATASET, {} if graph is None else {GRAPH: graph})
     dataset = checked_dataset(study, DATASET, MapTable(values, info, atlas), graphs)
     return analyse(study, {DATASET: dataset}, Workspace(study.execution))
@@ -112,21 +107,15 @@ def _values(maps: Any, atlas: Any) -> tuple[pd.DataFrame, Any]:
     first = next(iter(maps), None) if isinstance(maps, list | tuple | pd.Series) else maps
     first = first[0] if isinstance(first, tuple) else first  # two hemispheres
     images = isinstance(first, str | os.PathLike) or hasattr(first, "to_filename")
-    if atlas is not None:
-        from eigendecode.datasets.named import read_atlas
-        from eigendecode.maps.parcellation import parcellate
+    atlas = None if atlas is None else read_atlas(atlas)
+    if not images:
+        values = pd.DataFrame(as_maps(maps), columns=names_of(maps), copy=False)
+        return values.rename(columns=str), atlas
+    if atlas is None:
+        raise InputError("Images need `atlas` to give their regions. Read a table with pandas.")
+    from eigendecode.maps.parcellation import parcellate
 
-        atlas = read_atlas(atlas)
-        if images:
-            return parcellate(list(maps) if isinstance(maps, pd.Series) else maps, atlas), atlas
-    elif images:
-        raise InputError(
-            "Images need `atlas` to give their regions. Read a table with pandas first."
-        )
-    values = as_maps(maps)
-    return pd.DataFrame(
-        values, columns=names_of(maps) or map(str, range(values.shape[1])), copy=False
-    ), atlas
+    return parcellate(list(maps) if isinstance(maps, pd.Series) else maps, atlas), atlas
 
 
 def _columns(

@@ -21,7 +21,6 @@ from eigendecode.design.screening import rows_named, screened
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.maps.table import MapTable
-from eigendecode.regions import canonical_order
 from eigendecode.settings import DataSource, Study
 
 logger = logging.getLogger(__name__)
@@ -63,7 +62,7 @@ def checked_dataset(
         values = values[labelled]
         notes.append(f"{(~labelled).sum():,} maps have no {source.label} and were left out.")
     design = _design(source, info, values, study.seed, notes)
-    order = design.canonical_rows(values, canonical_order(regions))
+    order = design.canonical_rows(values, regions)
     rows = info.index.to_numpy()[order]
     values, gaps = screened(
         values[order], np.array(regions), rows, design.subset(order), source.zeros
@@ -118,5 +117,6 @@ def _design(
     others = info.drop(columns=[source.label, given]).astype(str)
     others = others.loc[:, [not own.equals(info[source.label]) for _, own in others.items()]]
     if source.subject is None and (people := folds.find_people(design, values, others)):
-        notes.append(f"Add --subject {people} for intervals and tests over subjects.")
+        notes.append(f"Column {people!r} holds people, so it serves as --subject.")
+        return _design(source.model_copy(update={"subject": people}), info, values, seed, [])
     return design

@@ -36,6 +36,10 @@ class Fit(NamedTuple):
         return "/".join(map(str, self.row().values()))
 
     @property
+    def ablation_key(self) -> str:
+        return f"ablation/{self.key}"
+
+    @property
     def is_scored(self) -> bool:
         """The final model has no held-out maps, and the size search never looks at them."""
         return self.fold != FINAL and self.role != "search"
@@ -46,9 +50,8 @@ class Fit(NamedTuple):
         return self.role in ("decoder", "search") and not self.shuffled
 
     def row(self) -> dict[str, object]:
-        return {name: own for name, own in self._asdict().items() if name != "setting"} | vars(
-            self.setting
-        )
+        fields = self._asdict()
+        return vars(fields.pop("setting")) | fields
 
     def with_setting(self, **changes: object) -> "Fit":
         return self._replace(setting=replace(self.setting, **changes))  # type: ignore[arg-type]

@@ -1,24 +1,24 @@
 """The analysis, step by step. `decode` and every command that fits end here."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from eigendecode.analysis import collect
-from eigendecode.analysis.jobs import Job, ablation_job, ablation_key, fitting_jobs, permutation_job
+from eigendecode.analysis.collect import Collection, joined_files, record
+from eigendecode.analysis.compute.jobs import (
+    ablation_job,
+)
+from eigendecode.analysis.compute.work import Work
+from eigendecode.analysis.compute.workspace import Workspace
 from eigendecode.analysis.plan import Fit, Plan, expand, pick
 from eigendecode.analysis.search import search_sizes, starting_fits
-from eigendecode.analysis.work import Work
-from eigendecode.analysis.workspace import Workspace
-from eigendecode.archive.contents import data_file, graph_file, model_file
+from eigendecode.archive.contents import graph_file
 from eigendecode.design.dataset import Dataset
 from eigendecode.errors import TrainingError
-from eigendecode.evidence.stability import iou_table
-from eigendecode.evidence.tables import evidence_notes
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle
 from eigendecode.results import Results
@@ -29,110 +29,64 @@ logger = logging.getLogger(__name__)
 
 def analyse(study: Study, datasets: Mapping[str, Dataset], workspace: Workspace) -> Results:
     """Whatever `workspace` already holds is not fitted again."""
-    plan, files = expand(study, datasets, {}), dict[str, Any]()
-    with threadpool_limits(study.execution.threads):
-        # Each fold learns its graph, its scaling and its confounds from training subjects alone.
-        works = {
-            name: Work(study, own, _graphs(study, own, workspace)) for name, own in datasets.items()
-        }
+    plan, files, outcomes = expand(study, datasets, {}), dict[str, Any](), workspace.outcomes
 
-    def fit(plan: Plan, title: str, *others: Job) -> Mapping[str, Bundle]:
-        workspace.run([*missing_jobs(works, plan, workspace), *others], title)
-        return workspace.outcomes
+    # Each fold learns its graph, its scaling and its confounds from training subjects alone.
+    with threadpool_limits(study.execution.threads):
+        works = {name: _with_graphs(study, own, workspace) for name, own in datasets.items()}
+
+    def try_sizes(sizes: Plan) -> Mapping[str, Bundle]:
+        workspace.run(workspace.missing(works.values(), sizes, tests=False), "Searching sizes")
+        return outcomes
 
     if study.search and (starts := starting_fits(study, datasets, plan)):
-        sizes, files["search.tsv"] = search_sizes(
-            study.search, starts, partial(fit, title="Searching sizes")
-        )
+        sizes, files["search.tsv"] = search_sizes(study.search, starts, try_sizes)
         plan = expand(study, datasets, sizes)
 
     # Fit every setting, control and rival in each fold, and test the labels against permutations.
-    tests = {name: permutation_job(work) for name, work in works.items() if study.permutations}
-    outcomes = fit(
-        plan, "Fitting", *(job for job in tests.values() if job.keys[0] not in workspace.outcomes)
-    )
+    workspace.run(workspace.missing(works.values(), plan), "Fitting")
 
     # Each fold chooses on its validation subjects. Its choice then loses each frequency in turn.
     choices = _choices(plan, outcomes)
     ablations = [
-        ablation_job(
-            works[own.dataset], own, workspace.classifier(own.key), lambda: workspace.backend
-        )
-        for own in choices
-        if study.ablation and own.is_scored and ablation_key(own) not in outcomes
+        ablation_job(works[fit.dataset], fit, workspace.classifier(fit.key), workspace.backend)
+        for fit in choices
+        if study.ablation and fit.is_scored and fit.ablation_key not in outcomes
     ]
     workspace.run(ablations, "Testing frequencies")
 
     # Score the choices in held-out subjects, and keep the choice that was made on everyone.
-    facts, findings, tables = {}, [], dict[str, list[pd.DataFrame]]()
-    for name, work in works.items():
-        null = outcomes[tests[name].keys[0]].arrays["scores"] if tests else None
-        with threadpool_limits(study.execution.threads):
-            found, own_tables = collect.findings_and_tables(work, plan, choices, outcomes, null)
-            final = collect.final_fit(work, choices)
-            model = final and collect.final_model(work, final, workspace.classifier(final.key))
-        findings.append(found)
-        for table, own in own_tables.items():
-            tables.setdefault(f"{table}.tsv", []).append(own)
-        for note in (notes := evidence_notes(found)):
-            logger.info("%s", note)
-        facts[name] = collect.data_facts(work.dataset, notes, final, model, null)
-        files |= {graph_file(name, *key): graph for key, graph in work.graphs.items()}
-        files |= {data_file(name, file): own for file, own in work.dataset.anatomy.items()}
-        files |= {model_file(study, name): model.to_bundle()} if model else {}
-    files |= {file: pd.concat(parts) for file, parts in tables.items()} | {
-        "iou.tsv": iou_table(findings)
-    }
-    return Results.of(study, collect.record(study, datasets, workspace.fixed, facts), files)
+    with threadpool_limits(study.execution.threads):
+        found = {name: Collection(work, plan, choices, workspace) for name, work in works.items()}
+        facts = {name: own.facts() for name, own in found.items()}
+        files |= joined_files(list(found.values()))
+    return Results.of(study, record(study, datasets, workspace.fixed, facts), files)
 
 
-def missing_jobs(works: Mapping[str, Work], plan: Plan, workspace: Workspace) -> list[Job]:
-    def is_missing(fit: Fit) -> bool:
-        outcome = workspace.outcomes.get(fit.key)
-        return outcome is None or (fit in plan.to_keep and outcome.meta.get("kept") is False)
-
-    missing = [fit for fit in plan.fits if is_missing(fit)]
-    return [
-        job
-        for name, work in works.items()
-        for job in fitting_jobs(
-            work, (f for f in missing if f.dataset == name), plan.to_keep, lambda: workspace.backend
-        )
-    ]
-
-
-def _graphs(
-    study: Study, dataset: Dataset, workspace: Workspace
-) -> dict[tuple[str, int | None], BrainGraph]:
-    design = dataset.design
+def _with_graphs(study: Study, dataset: Dataset, workspace: Workspace) -> Work:
+    design, graphs = dataset.design, {}
 
     def make(name: str, fold: int | None) -> BrainGraph:
         if name != LEARNED:
             return dataset.graphs[name]
-        fold = design.final_fold if fold is None else fold
-        training = dataset.cleaned(fold)[~design.is_tested_in(fold)]
+        training, _ = dataset.sides(design.final_fold if fold is None else fold)
         return BrainGraph.from_maps(dataset.named(training), study.neighbors)
 
-    return {
-        (name, fold): workspace.graph(
-            graph_file(dataset.name, name, fold), partial(make, name, fold)
-        )
-        for name in study.datasets[dataset.name].graphs
-        for fold in [None, *design.folds * (name == LEARNED)]
-    }
+    for name in study.datasets[dataset.name].graphs:
+        for fold in [None, *design.folds] if name == LEARNED else [None]:
+            file = graph_file(dataset.name, name, fold)
+            graphs[name, fold] = workspace.graph(file, partial(make, name, fold))
+    return Work(study, dataset, graphs)
 
 
 def _choices(plan: Plan, outcomes: Mapping[str, Bundle]) -> list[Fit]:
     """One for each data set, fold and seed. Validation scores decide."""
-    scores: dict[tuple[str, int, int], dict[Fit, float]] = {}
-    errors = []
+    scores, errors = defaultdict[tuple[str, int, int], dict[Fit, float]](dict), []
     for fit in plan.fits:
         if error := (found := outcomes[fit.key].meta).get("error"):
             errors.append(error)
         elif fit in plan.candidates:
-            scores.setdefault((fit.dataset, fit.fold, fit.seed), {})[fit] = found[
-                "val_balanced_accuracy"
-            ]
+            scores[fit.dataset, fit.fold, fit.seed][fit] = found["val_balanced_accuracy"]
     choices = [pick(scores[key]) for key in sorted(scores)]
     if errors:
         message = f"{len(errors)} of {len(plan.fits)} fits failed. The first: {errors[0]}"

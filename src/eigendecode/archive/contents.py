@@ -154,7 +154,7 @@ class Archive:
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write a results folder: a new or empty one, or one that holds this same study."""
-        earlier, apart = earlier_study(Path(folder)), {"out", "execution", "record"}
+        earlier, apart = earlier_study(Path(folder)), {"out", "datasets", "execution", "record"}
         if (
             earlier
             and earlier.record

@@ -3,48 +3,33 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from eigendecode import __version__
 from eigendecode.decoder import version1
 from eigendecode.decoder.classifier import Classifier
 from eigendecode.decoder.fitting import solve, train
-from eigendecode.decoder.inputs import as_maps, check_scale, columns_for, typical_size
-from eigendecode.decoder.problem import BASES, Problem
-from eigendecode.decoder.settings import choose, open_settings
-from eigendecode.design.design import Design
-from eigendecode.design.screening import ZEROS, screened, without_fillers
+from eigendecode.decoder.inputs import as_maps, check_scale, columns_for, design_of, typical_size
+from eigendecode.decoder.problem import Problem
+from eigendecode.decoder.settings import check_parameters, choose, settings_of
+from eigendecode.design.screening import screened, without_fillers
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
-from eigendecode.recipes import MODELS, RECIPES, SELECTIONS, Setting, check_device
-from eigendecode.regions import canonical_order, names_of
+from eigendecode.recipes import RECIPES, Setting
+from eigendecode.regions import names_of
 from eigendecode.scaling import Scaling
 
 logger = logging.getLogger(__name__)
 _SAMPLE = 2_000  # maps, to know their typical size
-_CHOICES = {
-    "model": ("auto", *MODELS),
-    "selection": SELECTIONS,
-    "basis": BASES,
-    "recipe": tuple(RECIPES),
-    "zeros": ZEROS,
-}
-_WHOLE_NUMBERS = {  # the least value, and what else is allowed
-    "n_frequencies": (1, ("auto", None)),
-    "offset": (0, ()),
-    "neighbors": (1, ()),
-    **dict.fromkeys(("depth", "width", "epochs"), (1, (None,))),
-}
 _ARRAYS = ("basis_", "region_mean_", "region_scale_", "_input_positions")
 
 
@@ -165,9 +150,9 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         `groups` names each map's subject, so that validation is on other subjects than
         training. `validation`, a boolean mask, fixes the validation maps instead.
         """
-        self._check_parameters()
-        problem, settings = self._problem(X, y, groups, validation)
-        recipe = RECIPES[self.recipe]
+        check_parameters(parameters := self.get_params(deep=False))
+        problem, recipe = self._problem(X, y, groups, validation), RECIPES[self.recipe]
+        settings = settings_of(parameters, len(problem.basis))
         solved = [setting for setting in settings if setting.model in recipe.solved]
         tried = dict(zip(solved, solve(problem, solved), strict=True)) if solved else {}
         for setting in (setting for setting in settings if setting not in solved):
@@ -233,15 +218,13 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         if len(maps) < 2 * len(self.classes_):
             raise InputError("Rescaling needs a whole study: at least two maps for each class.")
         spread = np.where(np.isinf(self.region_scale_), 0, self.region_scale_)
-        maps = np.where(
-            np.isnan(maps), np.nan, Scaling.of(maps).apply(maps) * spread + self.region_mean_
-        )
-        maps = maps[:, np.argsort(self._input_positions)]
+        matched = Scaling.of(maps).apply(maps) * spread + self.region_mean_
+        maps = np.where(np.isnan(maps), np.nan, matched)[:, np.argsort(self._input_positions)]
         names = getattr(self, "feature_names_in_", None)
         return maps if names is None else pd.DataFrame(maps, getattr(X, "index", None), names)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        coefficients = self.coefficients(X)
+        coefficients = self.coefficients(X)  # first, so that an unfitted decoder says so
         return self.classifier_.log_proba(coefficients, self._device)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -274,9 +257,7 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
             "typical_size": self._typical_size,
         }
         if None in meta["classes"]:
-            raise InputError(
-                "Only labels that are text or numbers can be saved. Convert y and refit."
-            )
+            raise InputError("Only text or number labels can be saved. Convert y and refit.")
         parts = {"graph": self.graph_.to_bundle(), "classifier": self.classifier_.to_bundle()}
         parts["attachments"] = Bundle(parts=dict(self.attachments_))
         return Bundle({name.strip("_"): getattr(self, name) for name in _ARRAYS}, meta, parts)
@@ -309,59 +290,24 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         maps = maps.take(columns, axis=1)
         return without_fillers(maps) if self.zeros == "missing" else maps
 
-    def _problem(
-        self, X: Any, y: Any, groups: Any, validation: Any
-    ) -> tuple[Problem, list[Setting]]:
-        maps, names, recipe = as_maps(X), names_of(X), RECIPES[self.recipe]
-        design, count = _design_of(maps, y, groups, validation), maps.shape[1]
-        keep = self.n_frequencies or "all"
-        size: dict[str, Any] = {
-            name: int(value) for name in ("depth", "width") if (value := getattr(self, name))
-        }
-        settings = [
-            replace(setting, **size) if recipe.is_network(setting.model) else setting
-            for setting in open_settings(
-                recipe, self.model, keep, self.selection, int(self.offset), count
-            )
-        ]
-        rows = design.canonical_rows(maps, canonical_order(names) if names else np.arange(count))
-        design, regions = design.subset(rows), np.array(names or range(count))
-        maps, notes = screened(maps[rows], regions, rows, design, self.zeros)
-        given = pd.DataFrame(maps, columns=names, copy=False)
-        graph = self.graph or BrainGraph.from_maps(given, self.neighbors)
-        positions, by_name = graph.join(given)
-        if self.graph and not by_name:
+    def _problem(self, X: Any, y: Any, groups: Any, validation: Any) -> Problem:
+        maps, names = as_maps(X), names_of(X)
+        design, regions = design_of(maps, y, groups, validation), names or range(maps.shape[1])
+        rows = design.canonical_rows(maps, list(map(str, regions)))
+        design = design.subset(rows)
+        maps, notes = screened(maps[rows], np.array(regions), rows, design, self.zeros)
+        named = pd.DataFrame(maps, columns=names, copy=False)
+        graph = self.graph or BrainGraph.from_maps(named, self.neighbors)
+        if self.graph and not graph.join(named).by_name:
             graph.check_order(maps)
-            notes.append(
-                "The maps or the graph name no regions, so the two are joined by position."
-            )
+            notes.append("The maps or the graph name no regions, so they are joined by position.")
         for note in notes:
             logger.warning(note)
-        seed = self.random_state
+        seed, recipe = self.random_state, RECIPES[self.recipe]
         if not (isinstance(seed, Integral) and int(seed) >= 0):
             seed = check_random_state(seed).randint(2**31)
-        how = self.basis, recipe, int(seed), len(settings) > 1 or self.model in recipe.solved
-        return Problem.of(maps, design, graph, positions, *how), settings
-
-    def _check_parameters(self) -> None:
-        if not isinstance(self.graph, BrainGraph | None):
-            raise InputError(
-                "graph must be None or a BrainGraph. Use `BrainGraph.from_connectome`."
-            )
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
-        for name, (least, others) in _WHOLE_NUMBERS.items():
-            value = getattr(self, name)
-            whole = isinstance(value, Integral) and not isinstance(value, bool)
-            if value not in others and not (whole and value >= least):
-                allowed = "".join(f", or {other!r}" for other in others)
-                raise InputError(
-                    f"{name} must be a whole number from {least}{allowed}, not {value!r}."
-                )
-        if self.offset and self.selection != "band":
-            raise InputError('offset applies to a band only. Set selection="band", or drop offset.')
-        check_device(self.device)
+        is_one_network = recipe.is_network(self.model) and self.n_frequencies != "auto"
+        return Problem.of(named, design, graph, self.basis, recipe, int(seed), not is_one_network)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classifier_")
@@ -370,24 +316,6 @@ class SpectralDecoder(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _design_of(maps: np.ndarray, y: Any, groups: Any, validation: Any) -> Design:
-    if y is None:
-        raise InputError("SpectralDecoder requires y to be passed, but the target y is None.")
-    labels = column_or_1d(y, warn=True)
-    check_consistent_length(maps, labels, groups, validation)
-    if not pd.isna(labels).any():
-        check_classification_targets(labels)
-    design = Design.of(labels, None if groups is None else column_or_1d(groups))
-    if validation is None:
-        return design
-    validation = np.asarray(validation)
-    if validation.dtype != bool or validation.all() or not validation.any():
-        raise InputError("`validation` must be a boolean mask of some, but not all, maps.")
-    if np.isin(design.uncut[validation], design.uncut[~validation]).any():
-        raise InputError("`validation` splits a subject. Put all its maps on one side.")
-    return replace(design, validation=validation)
 
 
 def _plain(value: Any) -> Any:

@@ -1,14 +1,18 @@
-"""Check the maps that a decoder is given, and line their regions up."""
+"""Check what a decoder is given, and line its regions up."""
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 from eigendecode import limits
+from eigendecode.design.design import Design
 from eigendecode.design.screening import FAR, TELLING_REGIONS, root_mean_square, rows_named
 from eigendecode.errors import InputError
 from eigendecode.regions import is_numbering, join, listing, names_of
@@ -21,8 +25,6 @@ LARGEST, SMALLEST, SMALLEST_OF_MANY = 6, 1 / 6, 0.4
 
 def as_maps(X: Any) -> np.ndarray:
     """(maps, regions) floats. NaN is a missing value; infinity is an error."""
-    from sklearn.utils import check_array
-
     if isinstance(X, pd.DataFrame):
         text = [
             name for name, kind in X.dtypes.items() if not (kind == "O" or is_numeric_dtype(kind))
@@ -89,3 +91,22 @@ def check_scale(
             f"{rows_named(stray)} values over {FAR} times larger or smaller than the training "
             "maps. Check their units, or drop them."
         )
+
+
+def design_of(maps: np.ndarray, y: Any, groups: Any, validation: Any) -> Design:
+    if y is None:
+        raise InputError("SpectralDecoder requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    check_consistent_length(maps, labels, groups, validation)
+    if not pd.isna(labels).any():  # `Design` has the clearer message for those
+        with np.errstate(invalid="ignore"):
+            check_classification_targets(labels)
+    design = Design.of(labels, None if groups is None else column_or_1d(groups))
+    if validation is None:
+        return design
+    validation = np.asarray(validation)
+    if validation.dtype != bool or validation.all() or not validation.any():
+        raise InputError("`validation` must be a boolean mask of some, but not all, maps.")
+    if np.isin(design.uncut[validation], design.uncut[~validation]).any():
+        raise InputError("`validation` splits a subject. Put all its maps on one side.")
+    return replace(design, validation=validation)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from eigendecode.design.design import Design
 from eigendecode.errors import InputError
@@ -32,22 +33,19 @@ class Problem:
     @classmethod
     def of(
         cls,
-        maps: np.ndarray,
+        named: pd.DataFrame,
         design: Design,
         graph: BrainGraph,
-        positions: np.ndarray,
         basis: str,
         recipe: Recipe,
         seed: int,
         cross_validate: bool,
     ) -> Self:
-        """`positions` gives the column of each of the graph's regions.
-
-        `cross_validate` scores settings on all the inner folds, and not on the first alone.
-        """
+        """`cross_validate` scores settings on all the inner folds, and not on the first alone."""
         validations = design.validations(seed)[: None if cross_validate and recipe.solved else 1]
-        order = canonical_order(graph.regions) if graph.regions else np.arange(len(positions))
-        training = (maps if recipe.solved else maps[~validations[0]]).take(positions[order], axis=1)
+        order = canonical_order(graph.names_at(range(graph.n_regions)))
+        maps, columns = named.to_numpy(), graph.join(named).positions[order]
+        training = (maps if recipe.solved else maps[~validations[0]]).take(columns, axis=1)
         scaling, vectors = Scaling.of(training), graph.eigenvectors[order]
         if np.isinf(scaling.scale).all():
             raise InputError("Every region is constant or missing, so there is nothing to decode.")
@@ -55,9 +53,7 @@ class Problem:
             vectors = np.random.default_rng(seed).permutation(vectors)
         elif basis == "pca":
             vectors = _principal_components(scaling.apply(training))
-        return cls(
-            maps, design, validations, seed, graph, order, positions[order], scaling, vectors
-        )
+        return cls(maps, design, validations, seed, graph, order, columns, scaling, vectors)
 
     @property
     def n_training(self) -> int:

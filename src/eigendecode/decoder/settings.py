@@ -1,12 +1,59 @@
-"""The settings that "auto" tries, and the one choice among them."""
+"""The settings that parameters leave open, and the one choice among them."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
 
+from eigendecode.decoder.problem import BASES
+from eigendecode.design.screening import ZEROS
 from eigendecode.errors import InputError, TrainingError
-from eigendecode.recipes import MODELS, Recipe, Setting
+from eigendecode.graph import BrainGraph
+from eigendecode.recipes import MODELS, RECIPES, SELECTIONS, Recipe, Setting, check_device
 
 TOLERANCE = 0.01
+_CHOICES = {
+    "model": ("auto", *MODELS),
+    "selection": SELECTIONS,
+    "basis": BASES,
+    "recipe": tuple(RECIPES),
+    "zeros": ZEROS,
+}
+_WHOLE_NUMBERS = {  # the least value, and what else is allowed
+    "n_frequencies": (1, ("auto", None)),
+    "offset": (0, ()),
+    "neighbors": (1, ()),
+    **dict.fromkeys(("depth", "width", "epochs"), (1, (None,))),
+}
+
+
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    """Those of a SpectralDecoder."""
+    if not isinstance(parameters["graph"], BrainGraph | None):
+        raise InputError("graph must be None or a BrainGraph. Use `BrainGraph.from_connectome`.")
+    for name, choices in _CHOICES.items():
+        if (value := parameters[name]) not in choices:
+            raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
+    for name, (least, others) in _WHOLE_NUMBERS.items():
+        whole = isinstance(value := parameters[name], Integral) and not isinstance(value, bool)
+        if value not in others and not (whole and value >= least):
+            allowed = "".join(f", or {other!r}" for other in others)
+            raise InputError(f"{name} must be a whole number from {least}{allowed}, not {value!r}.")
+    if parameters["offset"] and parameters["selection"] != "band":
+        raise InputError('offset applies to a band only. Set selection="band", or drop offset.')
+    check_device(parameters["device"])
+
+
+def settings_of(parameters: Mapping[str, Any], n_regions: int) -> list[Setting]:
+    """What the parameters of a SpectralDecoder leave open."""
+    recipe, keep = RECIPES[parameters["recipe"]], parameters["n_frequencies"] or "all"
+    asked = parameters["model"], keep, parameters["selection"], int(parameters["offset"])
+    depth, width = (parameters[name] and int(parameters[name]) for name in ("depth", "width"))
+    return [
+        replace(own, depth=depth, width=width) if recipe.is_network(own.model) else own
+        for own in open_settings(recipe, *asked, n_regions)
+    ]
 
 
 def frequency_grid(n_regions: int) -> list[int]:

@@ -43,6 +43,11 @@ class Dataset:
             else model.remove(self.values, self.regions, self.confounds)
         )
 
+    def sides(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """The cleaned training maps, and the held-out ones."""
+        maps, tested = self.cleaned(fold), self.design.is_tested_in(fold)
+        return maps[~tested] if tested.any() else maps, maps[tested]
+
     def named(self, maps: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(maps, columns=self.regions, copy=False)
 

@@ -1,5 +1,6 @@
 """The design of a study. Folds, priors, permutations and intervals all ask it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +11,7 @@ import pandas as pd
 from eigendecode.design.names import check_one_id_each, check_spelling
 from eigendecode.errors import InputError
 from eigendecode.limits import MAX_CLASSES, check_limit
-from eigendecode.regions import listing
+from eigendecode.regions import canonical_order, listing
 
 FINAL = -1  # the fold of the final model, which holds nothing out
 INNER_FOLDS = 5
@@ -69,9 +70,6 @@ class Design:
         """These rows, with the same list of classes."""
         own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         return replace(self, **{name: v[rows] for name, v in own.items() if v is not None})
-
-    def relabelled(self, labels: np.ndarray) -> Self:
-        return replace(self, labels=labels)
 
     @cached_property
     def units(self) -> np.ndarray | None:
@@ -136,9 +134,9 @@ class Design:
         needed = np.searchsorted(np.bincount(folds).cumsum(), ENOUGH_VALIDATION_MAPS) + 1
         return [folds == fold for fold in range(min(folds.max() + 1, needed))]
 
-    def canonical_rows(self, maps: np.ndarray, region_order: np.ndarray) -> np.ndarray:
+    def canonical_rows(self, maps: np.ndarray, regions: Sequence[str]) -> np.ndarray:
         """An order of the rows that is the same, whatever order they and the regions came in."""
-        weights = np.random.default_rng(0).random(len(region_order))[np.argsort(region_order)]
+        weights = np.random.default_rng(0).random(len(regions))[canonical_order(regions).argsort()]
         content = np.einsum("ij,j->i", np.where(np.isnan(maps), 0, maps), weights)
         return np.lexsort([self.labels, content, *([] if self.units is None else [self.units])])
 

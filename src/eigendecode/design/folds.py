@@ -9,6 +9,7 @@ import pandas as pd
 from eigendecode.design.design import Design, codes, spanning
 from eigendecode.design.names import check_spelling
 from eigendecode.errors import InputError
+from eigendecode.maps.vocabulary import is_covariate
 from eigendecode.regions import listing
 from eigendecode.scaling import z_scored
 from eigendecode.solvers.discriminant import sum_by
@@ -23,9 +24,8 @@ _PEOPLE = re.compile(
     r"(src|anon)?(sub|subj|subject|participant|person|patient|individual|volunteer|child|animal)s?"
     r"(id|key|code|name|no|nr|num|number)?|(e|i|p|r|s|pt|pat|gu|case|record|study)?id|ppt?"
 )
-_NOT_PEOPLE = re.compile(
-    "cond|contrast|task|stim|item|image|word|categ|trial|event|block|run|ses|site|scanner|type"
-)
+_ID_WORDS = re.compile(r"(?i)(?<![a-z])(id|code|number|study|scan)(?![a-z])")
+_STIMULI = re.compile("image|picture|word|categ|type")
 _FEWEST_PEOPLE = 8  # for a column that only its maps give away
 _ALIKE = 0.15  # the share of the variance within classes that such a column explains
 
@@ -87,12 +87,14 @@ def find_people(design: Design, maps: np.ndarray, others: pd.DataFrame) -> str |
 
 def _holds_people(name: str, ids: pd.Series, maps: np.ndarray, design: Design) -> bool:
     """By its name, its ids, or the likeness of the maps that share an id."""
-    name, distinct = re.sub(r"[\W_]+", "", name.casefold()), pd.Series(ids[ids != ""].unique())
-    if len(distinct) < 2:
-        return False
-    if _PEOPLE.fullmatch(name) or distinct.str.fullmatch(r"(?i)sub(j(ect)?)?[_-]?[^\W_]+").all():
-        return bool(_PEOPLE.fullmatch(name)) or bool(distinct.str.contains(r"\d").all())
-    if _NOT_PEOPLE.search(name) or not _FEWEST_PEOPLE <= len(distinct) <= 0.7 * len(ids):
+    bare, distinct = re.sub(r"[\W_]+", "", name.casefold()), pd.Series(ids[ids != ""].unique())
+    if (
+        _PEOPLE.fullmatch(bare)
+        or distinct.str.fullmatch(r"(?i)sub(j(ect)?)?[_-]?[a-z]*\d\w*").all()
+    ):
+        return len(distinct) > 1
+    of_the_design = is_covariate(_ID_WORDS.sub("", name)) or _STIMULI.search(bare)
+    if of_the_design or not _FEWEST_PEOPLE <= len(distinct) <= 0.7 * len(ids):
         return False
     scores, people = z_scored(maps[:, :: 1 + maps.shape[1] // 64]), codes(ids)
     for keys in (design.labels, people):  # take out the classes' means, then the people's

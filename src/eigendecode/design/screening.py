@@ -33,7 +33,7 @@ def screened(
         raise InputError(
             f"Regions {listing(regions[told])} hold zeros, or codes such as -999, more often in "
             "some classes than in others. If those mean 'not measured', give --zeros missing. If "
-            "they are real, as in lesion maps, give --zeros real."
+            "they are real, as in lesion maps, give --zeros real. In Python, that is `zeros=`."
         )
     _check_units(maps, rows, zeros)
     if not len(told := _telling(np.isnan(maps), design)):

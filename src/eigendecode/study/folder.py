@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from eigendecode.analysis.collect import record
-from eigendecode.analysis.jobs import Job
+from eigendecode.analysis.compute.jobs import Job
+from eigendecode.analysis.compute.workers import run_here
+from eigendecode.analysis.compute.workspace import Workspace
 from eigendecode.analysis.plan import expand
-from eigendecode.analysis.workers import run_here
-from eigendecode.analysis.workspace import Workspace
 from eigendecode.archive.study_file import SCRATCH, earlier_study, read_study, write_study
 from eigendecode.design.dataset import Dataset
 from eigendecode.errors import InputError
@@ -79,7 +79,8 @@ class Folder(Workspace):
                 self._read(path)
             except InputError:
                 logger.warning("%s is damaged, so its work is done again.", path)
-        self.outcomes = {key: own for key, own in self.outcomes.items() if "error" not in own.meta}
+        for key in [key for key, own in self.outcomes.items() if "error" in own.meta]:
+            del self.outcomes[key]
 
     def finish(self, results: Results) -> None:
         results.write(self.path)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from eigendecode.analysis import cost
+from eigendecode.analysis.compute import cost
+from eigendecode.analysis.compute.jobs import Job
+from eigendecode.analysis.compute.work import Work
+from eigendecode.analysis.compute.workers import START_SECONDS, count_workers, worker_bytes
 from eigendecode.analysis.inputs import checked_dataset, read_graphs
-from eigendecode.analysis.jobs import Job, permutation_job
 from eigendecode.analysis.plan import Plan, expand
-from eigendecode.analysis.procedure import analyse, missing_jobs
-from eigendecode.analysis.work import Work
-from eigendecode.analysis.workers import START_SECONDS, count_workers, worker_bytes
+from eigendecode.analysis.procedure import analyse
 from eigendecode.archive.study_file import earlier_study
 from eigendecode.datasets.named import read_atlas, resolve
 from eigendecode.design.dataset import Dataset
@@ -62,17 +62,12 @@ def forecast(study: Study, progress: ProgressBar = no_progress, report: bool = T
     folder.read_stored()
     jobs = _jobs(folder, plan)
     workers = slurm.count_jobs(jobs) if slurm else count_workers(jobs, study.execution.jobs)
-    shared = max([sum(job.seconds for job in jobs) / workers, *(job.seconds for job in jobs)])
-    alone = [
-        cost.of_the_rest(dataset, LEARNED in study.datasets[name].graphs, report)
-        for name, dataset in folder.datasets.items()
-    ]
-    seconds = (
-        shared * cost.slowness()
-        + START_SECONDS * (1 + (workers > 1))
-        + sum(own[0] for own in alone) * cost.slowness()
-    )
-    memory = worker_bytes(jobs) + sum(own[1] for own in alone)
+    seconds = max([sum(job.seconds for job in jobs) / workers, *(job.seconds for job in jobs)])
+    memory = worker_bytes(jobs)
+    for name, dataset in folder.datasets.items():
+        rest = cost.of_the_rest(dataset, LEARNED in study.datasets[name].graphs, report)
+        seconds, memory = seconds + rest[0], memory + rest[1]
+    seconds = seconds * cost.slowness() + START_SECONDS * (1 + (workers > 1))
     minutes = seconds / 60
     duration = f"{minutes / 60:,.1f} hours" if minutes > 90 else f"{minutes:.1f} minutes"
     stored = sum(fit.key in folder.outcomes for fit in plan.fits)
@@ -130,8 +125,4 @@ def _checked(study: Study, progress: ProgressBar) -> tuple[Folder, Plan]:
 
 def _jobs(folder: Folder, plan: Plan) -> list[Job]:
     """What is left to do, for its size alone: these jobs lack their graphs."""
-    works = {name: Work(folder.study, dataset, {}) for name, dataset in folder.datasets.items()}
-    tests = [permutation_job(work) for work in works.values() if folder.study.permutations]
-    return missing_jobs(works, plan, folder) + [
-        job for job in tests if job.keys[0] not in folder.outcomes
-    ]
+    return folder.missing([Work(folder.study, own, {}) for own in folder.datasets.values()], plan)

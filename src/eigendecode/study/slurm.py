@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import submitit
 from submitit.core.utils import FailedJobError
 
-from eigendecode.analysis.jobs import Job
-from eigendecode.analysis.workers import deal, run_batch
+from eigendecode.analysis.compute.jobs import Job
+from eigendecode.analysis.compute.workers import deal, run_batch
 from eigendecode.errors import InputError, TrainingError
 from eigendecode.machine import keep_freed_memory
 from eigendecode.settings import Execution, suggestion

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from eigendecode.analysis.jobs import Job
-from eigendecode.analysis.work import Site
+from eigendecode.analysis.compute.jobs import Job
+from eigendecode.analysis.compute.work import Site
 from eigendecode.archive.study_file import SCRATCH
 from eigendecode.io.bundle import Bundle, write_bundle
 

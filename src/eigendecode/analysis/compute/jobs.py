@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
-from eigendecode.analysis import cost
+from eigendecode.analysis.compute import cost
+from eigendecode.analysis.compute.cost import Cost
+from eigendecode.analysis.compute.work import Site, Work
 from eigendecode.analysis.plan import Fit
-from eigendecode.analysis.work import Site, Work
 from eigendecode.io.bundle import Bundle
-from eigendecode.recipes import RECIPES
 
 if TYPE_CHECKING:
     from eigendecode.training.backend import Backend
@@ -21,13 +21,14 @@ if TYPE_CHECKING:
 _CPU_STACK_SECONDS = 6
 _CPU_STACK_BYTES = 2**30
 _MOST_FITS = 1024
+Do = Callable[[Site], list[Bundle]]
 Backends = Callable[[], "Backend"]  # called only for a network, since it imports PyTorch
 
 
 @dataclass(frozen=True)
 class Job:
     keys: list[str]
-    work: Callable[[Site], list[Bundle]]
+    do: Do
     seconds: float  # estimated, as is `memory`
     memory: int
     threads: int
@@ -38,62 +39,46 @@ class Job:
         backend = self.backend and replace(self.backend, device=device or self.backend.device)
         # The number of threads changes how sums round, so every process uses the same.
         with threadpool_limits(self.threads):
-            return self.work(replace(site or Site(), backend=backend))
+            return self.do(replace(site or Site(), backend=backend))
 
 
-def fitting_jobs(
-    work: Work, fits: Iterable[Fit], keep: set[Fit], backend: Backends
-) -> Iterator[Job]:
-    recipe, threads = RECIPES[work.study.recipe], work.study.execution.threads
+def fitting_jobs(work: Work, fits: Iterable[Fit], keep: set[Fit], ask: Backends) -> Iterator[Job]:
     units: dict[object, list[Fit]] = {}
     stacks: dict[Fit, list[Fit]] = {}
-    for fit in fits:
+    for fit in (fit for fit in fits if fit.dataset == work.dataset.name):
         if fit.role == "rival":
-            yield Job(
-                [fit.key], partial(work.rival, fit), *cost.of_rival(work.dataset, fit), threads
-            )
-        elif fit.setting.model in recipe.solved:
+            yield _job(work, [fit.key], partial(work.rival, fit), cost.of_rival(work.dataset, fit))
+        elif fit.setting.model in work.recipe.solved:
             unit = fit.graph, fit.shuffled, fit.fold, fit.seed, fit.is_cross_validated
             units.setdefault(unit, []).append(fit)
         else:
             stacks.setdefault(fit._replace(fold=0, seed=0), []).append(fit)
     for own in units.values():
         solve = partial(work.solve, own, keep & set(own))
-        yield Job([fit.key for fit in own], solve, *cost.of_unit(work.dataset, own), threads)
+        yield _job(work, [fit.key for fit in own], solve, cost.of_unit(work.dataset, own))
     for alike in stacks.values():
-        where, size = backend(), _MOST_FITS
-        seconds, memory = cost.of_network(work.study, work.dataset, alike[0], where)
-        if not where.on_gpu:
+        backend, size = ask(), _MOST_FITS
+        seconds, memory = cost.of_network(work.study, work.dataset, alike[0], backend)
+        if not backend.on_gpu:
             size = max(1, int(min(_CPU_STACK_SECONDS / seconds, _CPU_STACK_BYTES / memory, size)))
-            where = replace(where, memory=min(where.memory, max(_CPU_STACK_BYTES, memory)))
+            backend = replace(backend, memory=min(backend.memory, max(_CPU_STACK_BYTES, memory)))
         # Stacks of one fixed size, so that a resumed study trains the same stacks as an uncut one.
         for own in (alike[start : start + size] for start in range(0, len(alike), size)):
-            train, need = (
-                partial(work.train, own, keep & set(own)),
-                min(memory * len(own), where.memory),
-            )
-            yield Job([fit.key for fit in own], train, seconds * len(own), need, threads, where)
+            train = partial(work.train, own, keep & set(own))
+            needs = seconds * len(own), min(memory * len(own), backend.memory)
+            yield _job(work, [fit.key for fit in own], train, needs, backend)
 
 
-def ablation_key(fit: Fit) -> str:
-    return f"ablation/{fit.key}"
-
-
-def ablation_job(work: Work, fit: Fit, classifier: Bundle, backend: Backends) -> Job:
-    where = backend() if RECIPES[work.study.recipe].is_network(fit.setting.model) else None
-    seconds, memory = cost.of_ablation(work.study, work.dataset, fit, where)
-    ablate, threads = partial(work.ablate, fit, classifier), work.study.execution.threads
-    return Job([ablation_key(fit)], ablate, seconds, memory, threads, where)
+def ablation_job(work: Work, fit: Fit, classifier: Bundle, ask: Backends) -> Job:
+    backend = ask() if work.recipe.is_network(fit.setting.model) else None
+    needs = cost.of_ablation(work.study, work.dataset, fit, backend)
+    return _job(work, [fit.ablation_key], partial(work.ablate, fit, classifier), needs, backend)
 
 
 def permutation_job(work: Work) -> Job:
-    key, count = (
-        f"permutations/{work.dataset.name}/{work.study.permutations}",
-        work.study.permutations,
-    )
-    return Job(
-        [key],
-        work.permute,
-        *cost.of_permutations(work.dataset, count),
-        work.study.execution.threads,
-    )
+    needs = cost.of_permutations(work.dataset, work.study.permutations)
+    return _job(work, [work.permutation_key], work.permute, needs)
+
+
+def _job(work: Work, keys: list[str], do: Do, needs: Cost, backend: "Backend | None" = None) -> Job:
+    return Job(keys, do, *needs, work.study.execution.threads, backend)

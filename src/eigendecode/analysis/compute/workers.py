@@ -10,7 +10,7 @@ from typing import TypeVar
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from eigendecode.analysis.jobs import Job
+from eigendecode.analysis.compute.jobs import Job
 from eigendecode.errors import TrainingError
 from eigendecode.io.bundle import Bundle
 from eigendecode.machine import free_memory, keep_freed_memory, usable_cores

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,7 +23,7 @@ from eigendecode.evidence.rivals import rival_scores
 from eigendecode.evidence.scores import accuracies
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle
-from eigendecode.recipes import RECIPES
+from eigendecode.recipes import RECIPES, Recipe
 from eigendecode.scaling import z_scored
 from eigendecode.settings import LEARNED, Study
 
@@ -50,6 +50,14 @@ class Work:
     dataset: Dataset
     graphs: Mapping[tuple[str, int | None], BrainGraph]  # by name and fold; None for the final one
 
+    @property
+    def recipe(self) -> Recipe:
+        return RECIPES[self.study.recipe]
+
+    @property
+    def permutation_key(self) -> str:
+        return f"permutations/{self.dataset.name}/{self.study.permutations}"
+
     def graph(self, name: str, fold: int) -> BrainGraph:
         """Controls stand in for the first true graph."""
         if name in CONTROL_BASES:
@@ -57,31 +65,24 @@ class Work:
         own = name == LEARNED and fold != self.dataset.design.final_fold
         return self.graphs[name, fold if own else None]
 
-    def sides(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
-        """The training and the held-out maps, cleaned of confounds."""
-        maps, tested = self.dataset.cleaned(fold), self.dataset.design.is_tested_in(fold)
-        return maps[~tested] if tested.any() else maps, maps[tested]
-
     def design(self, fit: Fit) -> Design:
-        design = self.dataset.design
-        return design.relabelled(_shuffled(design, self.study.seed)) if fit.shuffled else design
+        """All folds share one shuffle of the labels."""
+        if not fit.shuffled:
+            return self.dataset.design
+        exchange = Exchange.of(self.dataset.design, single_maps=True)
+        (labels,) = exchange.draw(np.random.default_rng([self.study.seed, 1]), 1)
+        return replace(self.dataset.design, labels=labels[exchange.cells])
 
     def problem(self, fit: Fit, training: np.ndarray) -> Problem:
         design, graph = self.design(fit), self.graph(fit.graph, fit.fold)
-        return Problem.of(
-            training,
-            design.subset(~design.is_tested_in(fit.fold)),
-            graph,
-            graph.join(self.dataset.named(training)).positions,
-            fit.graph if fit.graph in CONTROL_BASES else "graph",
-            RECIPES[self.study.recipe],
-            derive_seed(fit.seed, fit.fold),
-            fit.is_cross_validated,
-        )
+        design, maps = design.subset(~design.is_tested_in(fit.fold)), self.dataset.named(training)
+        basis = fit.graph if fit.graph in CONTROL_BASES else "graph"
+        seed = derive_seed(fit.seed, fit.fold)
+        return Problem.of(maps, design, graph, basis, self.recipe, seed, fit.is_cross_validated)
 
     def solve(self, fits: Sequence[Fit], keep: set[Fit], site: Site) -> list[Bundle]:
         """Closed-form settings of one fold, basis and labels."""
-        training, held_out = self.sides(fits[0].fold)
+        training, held_out = self.dataset.sides(fits[0].fold)
         problem = self.problem(fits[0], training)
         classifiers = solve(problem, [fit.setting for fit in fits])
         coefficients, design = problem.coefficients(held_out), self.design(fits[0])
@@ -95,9 +96,9 @@ class Work:
     ) -> list[Bundle]:
         """Networks of one setting. A stack that diverges is halved, until the fit stands alone."""
         assert site.backend is not None
-        sides, half = cache(self.sides), len(fits) // 2
+        sides, half = cache(self.dataset.sides), len(fits) // 2
         problems = [self.problem(fit, sides(fit.fold)[0]) for fit in fits]
-        how = fits[0].setting, RECIPES[self.study.recipe], self.study.epochs, site.backend
+        how = fits[0].setting, self.recipe, self.study.epochs, site.backend
         checkpoints = site.checkpoints and site.checkpoints / f"{first}+{len(fits)}"
         try:
             classifiers = train(problems, *how, site.on_progress, checkpoints)
@@ -106,22 +107,16 @@ class Work:
                 return [Bundle(meta={"error": str(error)})]
             parts = (fits[:half], first), (fits[half:], first + half)
             return [own for part, start in parts for own in self.train(part, keep, site, start)]
-        return [
-            _outcome(
-                fit,
-                classifier,
-                problem.coefficients(sides(fit.fold)[1]),
-                self.design(fit),
-                fit in keep,
-                site.backend.device,
-            )
-            for fit, classifier, problem in zip(fits, classifiers, problems, strict=True)
-        ]
+        outcomes, device = [], site.backend.device
+        for fit, own, problem in zip(fits, classifiers, problems, strict=True):
+            held_out = problem.coefficients(sides(fit.fold)[1])
+            outcomes.append(_outcome(fit, own, held_out, self.design(fit), fit in keep, device))
+        return outcomes
 
     def rival(self, fit: Fit, site: Site) -> list[Bundle]:
         started, dataset, name = time.perf_counter(), self.dataset, fit.setting.model
         design, tested = dataset.design, dataset.design.is_tested_in(fit.fold)
-        training, held_out = self.sides(fit.fold)
+        training, held_out = self.dataset.sides(fit.fold)
         if name == "confounds" and (model := dataset.confound_model(fit.fold)):
             columns = model.design(dataset.confounds)
             training, held_out = columns[~tested], columns[tested]
@@ -136,7 +131,7 @@ class Work:
         return [outcome]
 
     def ablate(self, fit: Fit, stored: Bundle, site: Site) -> list[Bundle]:
-        classifier, sides = Classifier.from_bundle(stored), self.sides(fit.fold)
+        classifier, sides = Classifier.from_bundle(stored), self.dataset.sides(fit.fold)
         problem, design = self.problem(fit, sides[0]), self.dataset.design
         training, held_out = (problem.coefficients(own)[:, classifier.frequencies] for own in sides)
         labels = design.labels[design.is_tested_in(fit.fold)]
@@ -151,12 +146,6 @@ class Work:
         coefficients = graph.gft(dataset.named(z_scored(dataset.cleaned(FINAL))))
         count, seed = self.study.permutations, self.study.seed
         return [Bundle({"scores": permutation_scores(coefficients, dataset.design, count, seed)})]
-
-
-def _shuffled(design: Design, seed: int) -> np.ndarray:
-    """The one shuffle of the labels that all folds share."""
-    exchange = Exchange.of(design, single_maps=True)
-    return exchange.draw(np.random.default_rng([seed, 1]), 1)[0, exchange.cells]
 
 
 def _outcome(

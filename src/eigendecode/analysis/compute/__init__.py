@@ -1,0 +1,1 @@
+"""The work of an analysis as jobs: what each does and costs, and where it runs."""
