@@ -71,12 +71,12 @@ def test_the_discriminant_is_bayes_rule_for_gaussians():
     )
 
 
-@pytest.mark.parametrize("symmetric", [True, False])
-def test_whitening_makes_the_noise_round(symmetric):
-    matrix = MOMENTS.whitening(symmetric)
-    after = matrix.T @ plain_covariance(range(K), least=0.5) @ matrix
+@pytest.mark.parametrize(("user", "least"), [("network", 0.5), ("mixture", 0.35)])
+def test_whitening_makes_the_noise_round(user, least):
+    matrix = MOMENTS.whitening(user)
+    after = matrix.T @ plain_covariance(range(K), least=least) @ matrix
     assert_allclose(after, np.eye(K), atol=1e-6)
-    assert np.allclose(matrix, matrix.T) == symmetric
+    assert np.allclose(matrix, matrix.T) == (user == "network")
 
 
 def test_pruning_removes_what_the_error_bound_misses_least():
@@ -113,7 +113,7 @@ def test_the_mixture_sums_a_density_for_each_prototype_and_finds_the_kinds_of_a_
         assert np.exp(log_weights).sum() == pytest.approx(1)
         assert (prototypes.max(axis=0) > 0.95).nonzero()[0].tolist() == [2 * label, 2 * label + 1]
         expected = [
-            logsumexp(2.5 * np.sqrt(K) * prototypes @ row + log_weights)
+            logsumexp(3 * np.sqrt(K) * prototypes @ row + log_weights)
             for row in plain_normalised(maps)
         ]
         assert_allclose(mixture.log_likelihood(maps)[:, label], expected)

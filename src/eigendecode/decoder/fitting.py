@@ -63,7 +63,9 @@ class _Split:
         prior = self.flat_prior if self.problem.design.equal_priors else linear.log_shares
         found = Classifier(kept, prior, linear)
         if setting.model != "linear":
-            found.whitening = moments.whitening(symmetric=setting.model != "mixture")
+            found.whitening = moments.whitening(
+                "mixture" if setting.model == "mixture" else "network"
+            )
             whitened = found.inputs(training)
             found.whitening /= np.sqrt(np.square(whitened).mean()) + 1e-18  # for the input noise
         if setting.model == "mixture":

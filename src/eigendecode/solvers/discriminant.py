@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 
 PRIOR_COEFFICIENTS = 16
-WHITENING_SHRINKAGE = 0.5
+WHITENING_SHRINKAGE = {"mixture": 0.35, "network": 0.5}  # at the least
 UNSEEN = -1e6  # the log prior of a class with no training map
 ENOUGH_MAPS = 4_000  # to know a region's variance
 
@@ -92,10 +92,10 @@ class Moments:
         share = max(shrinkage(len(self.center), self.counts.sum()), least_share)
         return shrunk(self.covariance, self.noise, share)
 
-    def whitening(self, symmetric: bool) -> np.ndarray:
-        """(K, K). Symmetric costs more, but frequency l stays itself."""
-        covariance = self.regularised(WHITENING_SHRINKAGE)
-        if not symmetric:
+    def whitening(self, user: str) -> np.ndarray:
+        """(K, K). A network's is symmetric, which costs more, so that frequency l stays itself."""
+        covariance = self.regularised(WHITENING_SHRINKAGE[user])
+        if user == "mixture":
             return lapack.dtrtri(cholesky(covariance, check_finite=False))[0]
         variances, axes = np.linalg.eigh(covariance)
         return (axes / np.sqrt(variances)) @ axes.T

@@ -10,12 +10,12 @@ import numpy as np
 
 from eigendecode.solvers.discriminant import length_floor, normalised, squared_lengths
 
-CLUSTER_SIZES = (4, 6, 8, 12, 16, 24)  # each gives one clustering of each class
-FEWEST_MAPS = 3  # in a prototype, so that a shared model holds nobody's own map
-MOST_MAPS, MOST_OF_A_CLASS = 6_000, 500  # to cluster
+CLUSTER_SIZES = (4, 6, 8, 12, 16, 24) * 3  # a clustering each; many even out their luck
+FEWEST_MAPS = 3  # in a prototype, so that a stored model holds no training map
+MOST_MAPS, MOST_OF_A_CLASS = 4_000, 500  # to cluster
 ROUNDS = 4
-SHARPNESS = 2.5  # per deviation of the cosine between unrelated maps
-MAPS_AT_ONCE = 1_024
+SHARPNESS = 3  # per deviation of the cosine between unrelated maps
+MAPS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
