@@ -27,6 +27,7 @@ nav:
       - Tables of maps: tables.md
       - Images and atlases: images.md
       - Graphs: graphs.md
+      - Checks on the input: checks.md
       - Fetching data: fetch.md
       - Formats and limits: limits.md
   - Studies:

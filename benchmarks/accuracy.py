@@ -1,22 +1,19 @@
 """Accuracy in held-out subjects on hcp30 and ibc64, from the folder EIGENDECODE_TEST_DATA.
 
-    python benchmarks/accuracy.py [defaults] [paper] [answer] [precision]
+    python benchmarks/accuracy.py [defaults] [paper] [precision]
 
 defaults: the default recipe over 5 seeds, beside linear rivals. paper: the paper's MLP.
-answer: time to a pruned model. precision: bfloat16 against float32 over 10 seeds.
+precision: bfloat16 against float32 over 10 seeds.
 """
 
 import os
 import sys
-import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import plain_torch
-import torch
 from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -95,36 +92,6 @@ def paper():
         show(f"{name}, paper MLP", scores(name, 2, recipe="paper", model="mlp", n_frequencies=None))
 
 
-def plain_step_seconds(frequencies, pruning):
-    """One plain PyTorch step of the paper's MLP on 64 regions, with that phase's optimizer."""
-    if not pruning:
-        step = plain_torch.training_step("mlp", 64, frequencies, 3, 1024, None, "cpu")
-        return plain_torch.seconds_per_step(step, "cpu")
-    model = plain_torch.SpectralMLP(torch.eye(64), 24, 3, 1024)
-    optimizer = torch.optim.SGD(model.parameters(), 0.1, 0.9, weight_decay=5e-4, nesterov=True)
-    maps, labels = torch.randn(100, 64), torch.randint(24, (100,))
-
-    def step():
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(maps), labels).backward()
-        plain_torch.add_selective_decay(model.spectral_weights(), frequencies, 1e-3)
-        optimizer.step()
-
-    return plain_torch.seconds_per_step(step, "cpu")
-
-
-def answer():
-    graph, [(training, test)] = load("ibc64")
-    for options in ({}, {"recipe": "paper", "model": "mlp"}):
-        started = time.perf_counter()
-        decoder = SpectralDecoder(graph, n_frequencies=16, device="cpu", **options).fit(*training)
-        seconds, accuracy = time.perf_counter() - started, 100 * decoder.score(*test)
-        print(f"ibc64, K = 16, {decoder.recipe} recipe: {accuracy:.1f} in {seconds:.1f} s")
-    steps = decoder.history_.groupby("phase").steps.sum()
-    plain = sum(n * plain_step_seconds(16, phase == "prune") for phase, n in steps.items())
-    print(f"plain PyTorch's step time × the paper recipe's {steps.sum():,} steps: {plain:.0f} s")
-
-
 def precision():
     networks = {
         "mlp": {"width": 256, "n_frequencies": None},
@@ -139,5 +106,5 @@ def precision():
 if __name__ == "__main__":
     import accuracy  # worker processes find the functions under this name
 
-    for part in sys.argv[1:] or ["defaults", "paper", "answer", "precision"]:
+    for part in sys.argv[1:] or ["defaults", "paper", "precision"]:
         getattr(accuracy, part)()
