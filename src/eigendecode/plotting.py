@@ -21,10 +21,16 @@ from eigendecode.evidence.classes import activation_patterns
 from eigendecode.maps.atlas import Atlas
 from eigendecode.regions import listing
 from eigendecode.report import style
-from eigendecode.report.anatomy import BY_POSITION, Anatomy, Paths, read_anatomy
+from eigendecode.report.brain.anatomy import (
+    BY_POSITION,
+    CLASS_UNIT,
+    EIGENVECTOR_UNIT,
+    Anatomy,
+    Paths,
+    read_anatomy,
+)
+from eigendecode.report.brain.overlay import draw_overlay
 from eigendecode.report.charts import CHARTS, WIDTH
-from eigendecode.report.overlay import draw_overlay
-from eigendecode.report.patterns import CLASS_UNIT, EIGENVECTOR_UNIT
 from eigendecode.report.view import View
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from eigendecode.datasets.toy_brain import toy_labels, toy_regions
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.maps.atlas import load_atlas
-from eigendecode.report.anatomy import Anatomy
-from eigendecode.report.cortex import load_mesh
-from eigendecode.report.patterns import network_shares
+from eigendecode.report.brain.anatomy import Anatomy
+from eigendecode.report.brain.cortex import load_mesh
+from eigendecode.report.page.cards import network_shares
 
 REGIONS = toy_regions(32)
 TABLE = REGIONS.reset_index().assign(index=np.arange(1, 33))

@@ -13,10 +13,11 @@ import pytest
 from eigendecode import Results
 from eigendecode.datasets.simulate import simulate
 from eigendecode.io.tables import read_tsv, write_tsv
-from eigendecode.report import patterns, style
-from eigendecode.report.anatomy import Anatomy
+from eigendecode.report import style
+from eigendecode.report.brain.anatomy import Anatomy
 from eigendecode.report.build import build_report
 from eigendecode.report.charts import CHARTS
+from eigendecode.report.page import cards
 from eigendecode.report.paper import write_paper_figures
 
 LONG_NAMES = [f"Working memory: {n}-back with faces versus fixation" for n in range(24)]
@@ -146,7 +147,7 @@ def test_no_label_of_a_pattern_runs_off_its_figure(atlas):
     for size in (0.00012, 0.3, 120):
         values = pd.Series(size * np.linspace(-1, 1, 32), atlas.names)
         with style.report_style():
-            figure = patterns._figure(Anatomy(values.to_frame(), atlas), values, "Weight")
+            figure = cards._figure(Anatomy(values.to_frame(), atlas), values, "Weight")
             assert figure.get_tightbbox().x1 <= figure.get_figwidth()
 
 

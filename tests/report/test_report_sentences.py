@@ -1,9 +1,9 @@
 import pytest
 
 from eigendecode import Results
-from eigendecode.report import tables
 from eigendecode.report.answer import answer
-from eigendecode.report.methods import write_methods
+from eigendecode.report.page import tables
+from eigendecode.report.page.methods import write_methods
 from eigendecode.report.view import View
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from eigendecode.datasets.example import write_example
 from eigendecode.io.tables import read_table
-from eigendecode.report.anatomy import Anatomy
+from eigendecode.report.brain.anatomy import Anatomy
 from eigendecode.report.view import View
 from eigendecode.study.runner import load_dataset
 from eigendecode.study.settings import read_study

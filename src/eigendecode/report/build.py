@@ -12,12 +12,13 @@ from matplotlib.figure import Figure
 from eigendecode import __version__
 from eigendecode.archive.contents import Archive
 from eigendecode.errors import InputError
-from eigendecode.report import methods, paper, patterns, style, tables, words
-from eigendecode.report.anatomy import BY_POSITION, Anatomy, Paths, attach, read_anatomy
+from eigendecode.report import paper, style, words
 from eigendecode.report.answer import answer, scope
+from eigendecode.report.brain.anatomy import BY_POSITION, Anatomy, Paths, attach, read_anatomy
+from eigendecode.report.brain.overlay import draw_overlay
 from eigendecode.report.charts import CHARTS, WIDTH
 from eigendecode.report.files import Exhibit, Files
-from eigendecode.report.overlay import draw_overlay
+from eigendecode.report.page import cards, methods, tables
 from eigendecode.report.view import View
 
 MOST_VECTORS = 1_024  # in eigenvectors.tsv, which grows with the square of the regions
@@ -66,7 +67,7 @@ def _page(
         wanted = files.folder and (files.folder / paper.FOLDER).is_dir()
         paper_tables, paper_figures = paper.draw_paper(datasets, files) if wanted else ({}, [])
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__.rpartition(".")[0], ""),
+        loader=jinja2.PackageLoader("eigendecode.report", "page"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -103,8 +104,8 @@ def _part(data: View, files: Files, place: str) -> dict[str, Any]:
         "tiles": tables.tiles(data),
         "answer": answer(data),
         "charts": {name: _charts(data, name, files, place) for name in CHARTS},
-        "frequency_cards": patterns.frequency_cards(data, anatomy, files, place),
-        "class_cards": patterns.class_cards(data, anatomy, files, place),
+        "frequency_cards": cards.frequency_cards(data, anatomy, files, place),
+        "class_cards": cards.class_cards(data, anatomy, files, place),
         "overlay": _overlay(data, files, place),
         "planted": tables.planted(data),
         "class_scores": tables.class_scores(data),

@@ -10,11 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eigendecode.archive.contents import Archive
-from eigendecode.report import curves, selection, style, words
-from eigendecode.report.anatomy import Anatomy
-from eigendecode.report.charts import HEIGHT
+from eigendecode.report import style, words
+from eigendecode.report.brain.anatomy import EIGENVECTOR_UNIT, Anatomy
+from eigendecode.report.charts import HEIGHT, curves, selection
 from eigendecode.report.files import Exhibit, Files
-from eigendecode.report.patterns import EIGENVECTOR_UNIT
 from eigendecode.report.view import View, rows
 
 FOLDER = "paper"

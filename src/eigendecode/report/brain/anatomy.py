@@ -18,12 +18,13 @@ from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
 from eigendecode.maps.atlas import Atlas
 from eigendecode.regions import join, joins_by_name, names_of, region_key
 from eigendecode.report import style
-from eigendecode.report.cortex import Cortex, load_mesh
-from eigendecode.report.glass import Centres, GlassBrain
+from eigendecode.report.brain.cortex import Cortex, load_mesh
+from eigendecode.report.brain.glass import Centres, GlassBrain
 from eigendecode.report.view import View
 
 logger = logging.getLogger(__name__)
 Paths = Sequence[str | os.PathLike[str]]
+CLASS_UNIT, EIGENVECTOR_UNIT = "SD", "Weight"
 BY_POSITION = (
     "The regions or the atlas have no names, so the two were joined by position. The pictures are "
     "right only if both list the regions in the same order."

@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from eigendecode.report import curves, scores, selection, style
+from eigendecode.report import style
+from eigendecode.report.charts import curves, scores, selection
 from eigendecode.report.view import View
 
 WIDTH, HEIGHT = 4.8, 3.8  # inches: two side by side on a page, and legible alone on a phone

@@ -7,13 +7,12 @@ from matplotlib.figure import Figure
 
 from eigendecode.evidence.matching import GOOD_MATCH
 from eigendecode.report import words
-from eigendecode.report.anatomy import Anatomy, Bars
+from eigendecode.report.brain.anatomy import CLASS_UNIT, EIGENVECTOR_UNIT, Anatomy, Bars
 from eigendecode.report.charts import WIDTH
 from eigendecode.report.files import Files, Picture, slug
 from eigendecode.report.view import View
 
 MOST_CLASSES = 48
-CLASS_UNIT, EIGENVECTOR_UNIT = "SD", "Weight"
 
 
 @dataclass

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from eigendecode.report import style, words
-from eigendecode.report.curves import k_axis
+from eigendecode.report.charts.curves import k_axis
 from eigendecode.report.view import LEADING_PATTERNS, View, rows
 
 MARGIN = "Margin lost without it"

@@ -1,0 +1,1 @@
+"""Pictures of the brain: where regions lie, and patterns drawn on them."""

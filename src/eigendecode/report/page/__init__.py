@@ -1,0 +1,1 @@
+"""What only the HTML page holds: its template, cards, tables and methods paragraph."""
