@@ -60,11 +60,8 @@ def verdict(data: View) -> Finding:
         "tested against chance.",
     }[decodes(data)]
     bounds = words.interval(score, SCORE)
-    detail = (
-        f"Balanced accuracy is {words.percent(score[SCORE])}"
-        + (f" (95% interval {bounds})" if bounds else "")
-        + f", where guessing gives {words.percent(score['chance'])}."
-    )
+    detail = f"Balanced accuracy is {words.percent(score[SCORE])}{_in_brackets(bounds)}"
+    detail += f", where guessing gives {words.percent(score['chance'])}."
     if pd.notna(score["test_auc"]):
         detail += f" The AUC is {words.estimate(score, 'test_auc', words.decimal)}."
     if pd.notna(score["p_value"]):
@@ -77,9 +74,12 @@ def verdict(data: View) -> Finding:
     return Finding(claim, detail)
 
 
+def _in_brackets(bounds: str) -> str:
+    return f" (95% interval {bounds})" if bounds else ""
+
+
 def _planted(data: View) -> Finding | None:
-    planted = sorted({f for own in data.planted.values() for f in own})
-    if not planted or data.frequencies.empty:
+    if not (planted := data.planted_frequencies):
         return None
     # Keeping every frequency finds none of them.
     pruned = len(data.kept) < data.facts.regions
@@ -144,9 +144,8 @@ def _informative(data: View) -> Finding:
     claim = words.count(len(found), "frequency is", "frequencies are") + " informative"
     if len(found) == 1:
         return Finding(f"{claim}: number {found[0]}.", f"Removing it {test}.")
-    return Finding(
-        f"{claim}.", f"Strongest first: {words.series(found, 10)}. Removing each {test}."
-    )
+    strongest = words.series(found, 10)
+    return Finding(f"{claim}.", f"Strongest first: {strongest}. Removing each {test}.")
 
 
 def _stability(data: View) -> Finding | None:
@@ -168,92 +167,80 @@ def _stability(data: View) -> Finding | None:
         return Finding("Stability means little while the labels do not decode.", detail)
     if gap >= CLEAR_IOU_GAP:
         return Finding("The selection is more stable than with shuffled labels.", detail)
-    claim = (
-        f"The selection is {'hardly' if gap > 0 else 'no'} more stable than with shuffled labels."
-    )
+    how = "hardly" if gap > 0 else "no"
+    claim = f"The selection is {how} more stable than with shuffled labels."
     return Finding(claim, f"{detail} Being kept is weak evidence by itself.")
 
 
 def _controls(data: View) -> Finding:
     table = data.of_model(data.table("comparisons", comparison="control", graph=data.graph_name))
     if table.empty:
-        return Finding(
-            "The graph was not compared with controls.", "This study cannot say whether it matters."
-        )
+        unknown = "This study cannot say whether it matters."
+        return Finding("The graph was not compared with controls.", unknown)
     pruned = rows(table, selection="prune")
-    table = pruned if len(pruned) else table
-    details, won, lost = [], [], []
-    for against, own in table.sort_values("n_frequencies").groupby("against"):
-        name = words.CONTROL_PHRASES[str(against)]
-        clear = own[own["p_value_corrected"] < ALPHA]
-        wins, losses = clear[clear["difference"] > 0], clear[clear["difference"] < 0]
-        parts = [
-            _gap(word, part) for word, part in (("worse", losses), ("better", wins)) if len(part)
-        ]
-        if not parts:
-            bounds = own["difference"].agg(["min", "max"]).map(words.points).unique()
-            unclear = ", no clear difference" * int(own["p_value_corrected"].notna().any())
-            parts = [f"{' to '.join(bounds)} points{' across K' * (len(own) > 1)}{unclear}"]
-        details.append(f"Against {name}: {'; '.join(parts)}.")
-        if against != "variance":  # that one tests the selection, not the graph
-            won += [name] * bool(len(wins))
-            lost += [name] * bool(len(losses))
-    if table["p_value_corrected"].isna().all():
-        claim = "The graph could not be tested against the controls."
-    elif lost:
-        claim = f"The graph loses to {words.series(lost)}"
-        claim += " at some K." if table["n_frequencies"].nunique() > 1 else "."
-    elif won:
-        others = [
-            words.CONTROL_PHRASES[name]
-            for name in ("pca", "shuffled")
-            if name in set(table["against"])
-        ]
-        others = [name for name in others if name not in won]
-        claim = f"The graph beats {words.series(won)}"
-        bases = table[table["against"] != "variance"]
-        claim += "" if (bases["p_value_corrected"] < ALPHA).all() else " at some K"
-        claim += f", but not {others[0]}." if others else "."
-    else:
-        claim = "The graph does not clearly beat the controls."
-    return Finding(claim, " ".join(details))
-
-
-def _gap(word: str, table: pd.DataFrame) -> str:
-    sizes = table["n_frequencies"].astype(int).unique()
-    by = (
-        f"by {'up to ' if len(table) > 1 else ''}{100 * table['difference'].abs().max():.1f} points"
+    table = (pruned if len(pruned) else table).sort_values("n_frequencies")
+    details = (
+        f"Against {words.CONTROL_PHRASES[str(against)]}: {_gaps(own)}."
+        for against, own in table.groupby("against")
     )
-    return f"{word} at K = {words.series(sizes)}, {by}"
+    return Finding(_graph_claim(table), " ".join(details))
+
+
+def _graph_claim(table: pd.DataFrame) -> str:
+    if table["p_value_corrected"].isna().all():
+        return "The graph could not be tested against the controls."
+    bases = table[table["against"].isin(list(words.BASES))]
+    lost, won = (sorted(set(own["against"].map(words.BASES))) for own in _clear(bases).values())
+    if lost:
+        when = " at some K" * (table["n_frequencies"].nunique() > 1)
+        return f"The graph loses to {words.series(lost)}{when}."
+    if not won:
+        return "The graph does not clearly beat the controls."
+    when = "" if (bases["p_value_corrected"] < ALPHA).all() else " at some K"
+    unbeaten = [name for name in bases["against"].map(words.BASES) if name not in won]
+    but = f", but not {unbeaten[0]}" if unbeaten else ""
+    return f"The graph beats {words.series(won)}{when}{but}."
+
+
+def _clear(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The clear losses, then the clear wins."""
+    clear = table[table["p_value_corrected"] < ALPHA]
+    return {"worse": clear[clear["difference"] < 0], "better": clear[clear["difference"] > 0]}
+
+
+def _gaps(table: pd.DataFrame) -> str:
+    """The clear differences from one control, or else the range of all."""
+    parts = [
+        f"{word} at K = {words.series(own['n_frequencies'].astype(int).unique())}, "
+        f"by {'up to ' * (len(own) > 1)}{100 * own['difference'].abs().max():.1f} points"
+        for word, own in _clear(table).items()
+        if len(own)
+    ]
+    bounds = " to ".join(table["difference"].agg(["min", "max"]).map(words.points).unique())
+    unclear = ", no clear difference" if table["p_value_corrected"].notna().any() else ""
+    return "; ".join(parts) or f"{bounds} points{' across K' * (len(table) > 1)}{unclear}"
 
 
 def _rivals(data: View) -> Finding | None:
-    table = data.table("comparisons", comparison="rival")
-    table = table if table.empty else table[table["against"] != "confounds"]
+    table = data.table("comparisons", comparison="rival").query("against != 'confounds'")
     if table.empty:
         return None
-    row = table.sort_values("difference").iloc[0]
-    name, rival = (
-        words.RIVALS[row["against"]],
-        data.table("summary", role="rival", model=row["against"]),
-    )
+    row, best = table.sort_values("difference").iloc[0], "the best standard classifier"
     if row["p_value_corrected"] < ALPHA:
-        claim = "The decoder beats" if row["difference"] > 0 else "The decoder loses to"
-        claim += " the best standard classifier."
+        claim = f"The decoder {'beats' if row['difference'] > 0 else 'loses to'} {best}."
     elif pd.isna(row["p_value_corrected"]):
         claim = "The decoder could not be tested against standard classifiers."
     elif row["difference_low"] * row["difference_high"] > 0:
         side = "above" if row["difference"] > 0 else "below"
-        claim = f"The decoder scores {side} the best standard classifier, "
-        claim += "though not clearly after correction."
+        claim = f"The decoder scores {side} {best}, though not clearly after correction."
     else:
-        claim = "The decoder is not clearly different from the best standard classifier."
-    bounds = words.interval(row, "difference", words.points)
+        claim = f"The decoder is not clearly different from {best}."
+    score = data.table("summary", role="rival", model=row["against"])[SCORE].iloc[0]
+    bounds = _in_brackets(words.interval(row, "difference", words.points))
     return Finding(
         claim,
-        f"The best, {name} on all regions, scores {words.percent(rival[SCORE].iloc[0])}. The "
-        f"decoder's difference from it is {words.points(row['difference'])} points"
-        + (f" (95% interval {bounds})." if bounds else "."),
+        f"The best, {words.RIVALS[row['against']]} on all regions, scores {words.percent(score)}. "
+        f"The decoder's difference from it is {words.points(row['difference'])} points{bounds}.",
     )
 
 

@@ -8,9 +8,6 @@ from eigendecode.report import words
 from eigendecode.report.answer import SCORE, verdict
 from eigendecode.report.view import View, rows
 
-_CONTROLS = {"pca": "on a PCA basis", "shuffled": "on a shuffled graph"}
-_SELECTIONS = {"prune": "pruned", "band": "band", "all": "all", "variance": "highest variance"}
-
 
 def score_table(data: View) -> pd.DataFrame:
     """As text: the whole procedure, the models and controls at the K most chosen, the rivals."""
@@ -39,27 +36,21 @@ def score_table(data: View) -> pd.DataFrame:
 def remarks(data: View) -> list[str]:
     found, final = verdict(data), data.facts.final
     lines = [f"{found.claim} {found.detail}"]
-    if len(curve := data.pruned) > 1:
-        points = (
-            f"{k:.0f}: {words.percent(score)}"
-            for k, score in curve[["n_frequencies", SCORE]].to_numpy()
-        )
-        lines.append(f"Pruned {curve['model'].iloc[0]} by K: {', '.join(points)}")
+    if len(curve := data.pruned.set_index("n_frequencies")[SCORE]) > 1:
+        points = (f"{k:.0f}: {words.percent(own)}" for k, own in curve.items())
+        lines.append(f"Pruned {data.pruned['model'].iloc[0]} by K: {', '.join(points)}")
     if final:
         numbers = " ".join(map(str, final.frequencies[:32])) + " ..." * (final.n_frequencies > 32)
         kept = f"{final.n_frequencies} of {data.facts.regions} frequencies: {numbers}"
         kept = f"all {final.n_frequencies} frequencies" if final.selection == "all" else kept
         lines.append(f"The final model is {final.model} on {kept}")
-    if planted := sorted({frequency for own in data.planted.values() for frequency in own}):
-        sets = [set(map(int, text.split())) for text in data.choices["frequencies"]]
-        lines.append(
-            "These subjects are simulated, so the frequencies that carry the classes are known:"
-        )
-        lines += [
-            f"  planted frequency {frequency:>2}: kept in "
-            f"{sum(frequency in own for own in sets)} of {len(sets)} folds"
-            for frequency in planted
-        ]
+    if data.planted_frequencies:
+        known = "These subjects are simulated, so the frequencies that carry the classes are known:"
+        lines.append(known)
+    for frequency in data.planted_frequencies:
+        kept_by = [str(frequency) in text.split() for text in data.choices["frequencies"]]
+        folds = f"{sum(kept_by)} of {len(kept_by)} folds"
+        lines.append(f"  planted frequency {frequency:>2}: kept in {folds}")
     return lines
 
 
@@ -69,7 +60,9 @@ def _describe(row: Any, several_graphs: bool) -> str:
         return f"each fold's own choice{failed}"
     if row.role == "rival":
         return f"rival: {row.model}{failed}"
-    selection = _SELECTIONS[row.selection] + f" from {row.offset:.0f}" * bool(row.offset)
-    graph = _CONTROLS.get(row.graph, f"on {row.graph}" * several_graphs)
+    selection = words.NAMES[row.selection].removesuffix(" frequencies")
+    selection += f" from {row.offset:.0f}" * bool(row.offset)
+    named = several_graphs or row.graph in words.BASES
+    graph = f" on {words.BASES.get(row.graph, row.graph)}" * named
     name = f"  control: {row.model}," if row.role == "control" else f"{row.model},"
-    return f"{name} {selection} {graph}".rstrip() + failed
+    return f"{name} {selection}{graph}{failed}"

@@ -15,9 +15,9 @@ LEADING_PATTERNS = 16
 
 
 def rows(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
-    """The rows that hold these values. A table that the study did not make has none."""
+    """The rows that hold these values."""
     for column, value in wanted.items():
-        table = table if table.empty else table[table[column].isin([value])]
+        table = table[table[column].isin([value])]
     return table
 
 
@@ -48,6 +48,7 @@ class View:
         return View(self.results, self.name, graph, self._tables)
 
     def table(self, name: str, **wanted: object) -> pd.DataFrame:
+        """Every study has every table, perhaps with no rows. Only `shuffled_fits` may be absent."""
         if name not in self._tables:
             table = self.results.table(name)
             self._tables[name] = pd.DataFrame() if table is None else rows(table, dataset=self.name)
@@ -72,8 +73,7 @@ class View:
     @cached_property
     def frequencies(self) -> pd.DataFrame:
         """The leading graph's rows of the frequencies table, indexed by frequency."""
-        table = self.table("frequencies", graph=self.graph_name)
-        return table if table.empty else table.set_index("frequency")
+        return self.table("frequencies", graph=self.graph_name).set_index("frequency")
 
     @property
     def planted(self) -> dict[str, list[int]]:
@@ -81,20 +81,24 @@ class View:
         return {} if self.graph_name == LEARNED else self.results.planted
 
     @property
+    def planted_frequencies(self) -> list[int]:
+        return sorted({frequency for own in self.planted.values() for frequency in own})
+
+    @property
     def tested(self) -> bool:
         """Whether any frequency was tested for being informative."""
-        return not self.frequencies.empty and bool(self.frequencies["p_value"].notna().any())
+        return bool(self.frequencies["p_value"].notna().any())
 
     @property
     def ranked(self) -> bool:
         """Whether the study measured what each frequency is worth."""
-        return not self.frequencies.empty and bool(self.frequencies["margin_loss"].notna().any())
+        return bool(self.frequencies["margin_loss"].notna().any())
 
     @cached_property
     def informative(self) -> list[int]:
         """Strongest first."""
         found = rows(self.frequencies, informative=True)
-        return [] if found.empty else list(found["margin_loss"].sort_values().index[::-1])
+        return list(found["margin_loss"].sort_values().index[::-1])
 
     def of_model(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows of the leading model, or else of the first model that has any."""
@@ -113,24 +117,20 @@ class View:
             return None
         compared = self.table("selection_counts", graph=self.graph_name, labels="shuffled")
         sizes = (compared if len(compared) else self.pruned)["n_frequencies"].unique()
-        aim = min(float(self._usual("n_frequencies")), self.facts.regions / 8)
-        if len(self.choices) and self.choices["n_frequencies"].max() <= self.facts.regions / 2:
-            aim = float(self._usual("n_frequencies"))
+        aim = float(self._usual("n_frequencies"))
+        if self.choices["n_frequencies"].max() > self.facts.regions / 2:
+            aim = min(aim, self.facts.regions / 8)
         return int(sizes[np.abs(np.log(sizes / aim)).argmin()])
 
     def kept_shares(self, labels: str) -> pd.Series:
         """How often pruning to `telling_k` kept each frequency, most often first."""
         counts = self.of_model(self.table("selection_counts", graph=self.graph_name))
         counts = rows(counts, n_frequencies=self.telling_k, labels=labels)
-        if counts.empty:
-            return pd.Series(dtype=float)
         return counts.set_index("frequency")["kept"].sort_values(ascending=False, kind="stable")
 
     @cached_property
     def kept(self) -> list[int]:
         """Frequencies that the final model or most folds keep, or that are informative."""
-        if self.frequencies.empty:
-            return []
         table, final = self.frequencies, self.results.final(self.name)
         own = final.frequencies if final and final.graph == self.graph_name else []
         kept = (table["kept"] >= 0.5) | table.index.isin([*own, *self.informative])
@@ -150,6 +150,5 @@ class View:
 
     @cached_property
     def class_patterns(self) -> dict[str, pd.Series]:
-        table = self.table("class_patterns")
-        groups = () if table.empty else table.groupby("label", sort=False)
+        groups = self.table("class_patterns").groupby("label", sort=False)
         return {str(label): own.set_index("region")["value"] for label, own in groups}

@@ -13,12 +13,9 @@ RIVALS = {
     "confounds": "confounds alone",
 }
 CONTROLS = {"pca": "PCA basis", "shuffled": "shuffled graph", "variance": "highest variance"}
-CONTROL_PHRASES = {
-    "pca": "a PCA basis",
-    "shuffled": "a shuffled graph",
-    "variance": "the frequencies of highest variance",
-}
-NAMES = MODELS | RIVALS | CONTROLS
+BASES = {"pca": "a PCA basis", "shuffled": "a shuffled graph"}  # the controls that test the graph
+CONTROL_PHRASES = BASES | {"variance": "the frequencies of highest variance"}
+NAMES = MODELS | SELECTIONS | RIVALS | CONTROLS
 ABSENT = "–"
 
 

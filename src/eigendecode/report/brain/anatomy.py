@@ -50,13 +50,10 @@ class Anatomy:
             own, names = names_of(basis.T), table["name"]
             if joins_by_name(own, list(names)):  # the atlas may have more regions than the maps
                 table = table[names.map(region_key).isin(set(map(region_key, self.regions)))]
-            found = join(
-                list(table["name"]), own or len(basis), have_from="the atlas", want_from="the maps"
-            )
-            self.table, self.by_position = (
-                table.set_index("name").iloc[found.positions],
-                not found.by_name,
-            )
+            wanted = own or len(basis)
+            found = join(list(table["name"]), wanted, have_from="the atlas", want_from="the maps")
+            self.table = table.set_index("name").iloc[found.positions]
+            self.by_position = not found.by_name
         if atlas is not None and self.by_position:
             atlas.positions_in(self.regions, "the results")  # refuses a left name on a right region
         self.view: GlassBrain | Cortex | Centres | Bars
@@ -88,9 +85,8 @@ class Anatomy:
         """`values` under the atlas's names. Class patterns come in the order of the maps."""
         names = [str(name) for name in values.index]
         if names != self.regions:
-            values = values.iloc[
-                join(names, self.regions, have_from="the maps", want_from="the graph").positions
-            ]
+            found = join(names, self.regions, have_from="the maps", want_from="the graph")
+            values = values.iloc[found.positions]
         return pd.Series(values.to_numpy(float), self.table.index, name=values.name)
 
     def draw(self, ax: Axes, values: pd.Series, unit: str = "") -> None:
@@ -140,9 +136,8 @@ class Bars:
             ax.grid(axis="x", color=style.FAINT)
             if len(starts) <= 8:
                 middles = (starts + np.append(starts[1:], len(values)) - 1) / 2
-                names = [
-                    name.replace(" ", "\n", 1) for name in style.literals(networks.iloc[starts], 20)
-                ]
+                names = style.literals(networks.iloc[starts], 20)
+                names = [name.replace(" ", "\n", 1) for name in names]
                 ax.set_xticks(middles, names, minor=True, fontsize=7, rotation=25)
             ax.tick_params(axis="x", which="both", length=0)
             ax.set_xlabel("Regions, grouped by network" * (len(starts) > 8))

@@ -111,10 +111,8 @@ def _project(mesh: Bundle, side: str, eye: int) -> _View:
     ax = figure.add_axes((0, 0, 1, 1))
     ax.set_axis_off()
     codes = np.arange(1, len(faces) + 1)[:, None] // places % 256
-    ax.add_collection(
-        PolyCollection(corners[..., 1:], facecolors=codes / 255, linewidths=0, antialiased=False),
-        autolim=False,
-    )
+    seen = PolyCollection(corners[..., 1:], facecolors=codes / 255, linewidths=0, antialiased=False)
+    ax.add_collection(seen, autolim=False)
     scale = 1.04 * (np.abs(corners[..., 1:]).max(axis=(0, 1)) / (WIDTH, HEIGHT)).max()
     ax.set(xlim=(-eye * scale * WIDTH, eye * scale * WIDTH), ylim=(-scale * HEIGHT, scale * HEIGHT))
     canvas = FigureCanvasAgg(figure)

@@ -75,14 +75,8 @@ class GlassBrain:
         for view, peaks in self.project(values).items():
             across, up = (x, y) if view == "z" else (y, z)
             (left, bottom), (right, top) = PLACES[view].transform(np.transpose([across, up]))
-            ax.imshow(
-                np.ma.masked_equal(peaks.T, 0),
-                cmap=DIVERGING,
-                norm=norm,
-                origin="lower",
-                extent=(left, right, bottom, top),
-                interpolation="none",
-            )
+            seen, extent = np.ma.masked_equal(peaks.T, 0), (left, right, bottom, top)
+            ax.imshow(seen, DIVERGING, norm, origin="lower", extent=extent, interpolation="none")
         _draw_outlines(ax)
 
 

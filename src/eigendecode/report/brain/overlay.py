@@ -45,7 +45,6 @@ def draw_overlay(ax: Axes, atlas: Atlas, mean: Bundle) -> pd.DataFrame:
         if axis:
             ax.annotate("L", (left + 3, height / 2 - 3), color="white", fontsize=8, va="top")
         left, tallest = left + width, max(tallest, height)
-    ax.set(
-        xlim=(0, left), ylim=(-tallest / 2, tallest / 2), facecolor="black", xticks=[], yticks=[]
-    )
+    ax.set(xlim=(0, left), ylim=(-tallest / 2, tallest / 2))
+    ax.set(facecolor="black", xticks=[], yticks=[])
     return cuts

@@ -16,8 +16,9 @@ _CONTROL_COLOURS = {"pca": style.ORANGE, "shuffled": style.INK, "variance": styl
 
 def accuracy_numbers(data: View) -> pd.DataFrame:
     """Every decoder on the leading graph, and the rivals."""
-    own = curves(rows(data.decoders, graph=data.graph_name))
-    return _tidy(own, data.table("summary", role="rival"))
+    rivals = data.table("summary", role="rival")
+    rivals = rivals.assign(series=rivals["model"].map(words.RIVALS).map(words.capital))
+    return _tidy(curves(rows(data.decoders, graph=data.graph_name)), rivals)
 
 
 def control_numbers(data: View) -> pd.DataFrame:
@@ -72,13 +73,9 @@ def _named(curve: pd.DataFrame, kind: str, x: str) -> pd.DataFrame:
     return curve.assign(series=[f"{name}, {depth:.0f} × {width:.0f}" for depth, width in sizes])
 
 
-def _tidy(lines: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.DataFrame:
-    if others is not None and "series" not in others:
-        others = others.assign(series=others["model"].map(words.RIVALS).map(words.capital))
-    table = pd.concat([lines, others]).reindex(
-        columns=["series", *_SETTING, *BALANCED, "chance", "fits", "failed"]
-    )
-    return table.dropna(subset=BALANCED[0])
+def _tidy(*series: pd.DataFrame) -> pd.DataFrame:
+    columns = ["series", *_SETTING, *BALANCED, "chance", "fits", "failed"]
+    return pd.concat(series).reindex(columns=columns).dropna(subset=BALANCED[0])
 
 
 def draw_curves(
@@ -131,10 +128,8 @@ def _draw_rivals(ax: Axes, rivals: pd.DataFrame, score: tuple[str, str, str]) ->
         ax.plot(place, value, marker, color=style.INK, markersize=6, label=rival["series"])
         ax.vlines(place, bottom, top, color=style.MUTED, linewidth=1)
     ax.axvspan(np.exp(high), places[-1], color=style.WASH, zorder=0)
-    ax.text(
-        np.sqrt(np.exp(high) * places[-1]), -0.033, "Rivals", fontsize=9, ha="center", va="top",
-        transform=ax.get_xaxis_transform(),
-    )  # fmt: skip
+    middle, under_axis = np.sqrt(np.exp(high) * places[-1]), ax.get_xaxis_transform()
+    ax.text(middle, -0.033, "Rivals", fontsize=9, ha="center", va="top", transform=under_axis)
     ax.set_xlim(np.exp(low), places[-1])
 
 

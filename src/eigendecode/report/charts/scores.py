@@ -16,11 +16,9 @@ def comparison_numbers(data: View) -> pd.DataFrame:
     table = data.table("comparisons")
     pruned = rows(table, graph=data.graph_name, selection="prune", n_frequencies=data.telling_k)
     table = pd.concat([rows(table, comparison="rival"), data.of_model(pruned)])
-    if table.empty:
-        return table
-    names = words.NAMES | {"band": "lowest band", "all": "all frequencies"}
+    names = words.NAMES | {"band": "lowest band"}
     against = [
-        f"{data.graph_label(row.against)}" if row.comparison == "graph" else names[row.against]
+        data.graph_label(row.against) if row.comparison == "graph" else names[row.against]
         for row in table.itertuples()
     ]
     first = np.where(table["comparison"] == "rival", "Decoder", f"K = {data.telling_k}")
@@ -56,17 +54,14 @@ def draw_confusion(ax: Axes, numbers: pd.DataFrame) -> None:
 
 
 def subject_numbers(data: View) -> pd.DataFrame:
-    table = data.table("subject_scores")
-    return table if table.empty else table.sort_values("accuracy", kind="stable")
+    return data.table("subject_scores").sort_values("accuracy", kind="stable")
 
 
 def draw_subjects(ax: Axes, numbers: pd.DataFrame) -> None:
     places = np.arange(1, len(numbers) + 1)
     named = len(numbers) <= 32
-    ax.plot(
-        places, numbers["accuracy"], "o", color=style.BLUE, markersize=5 if named else 2.5,
-        clip_on=False,
-    )  # fmt: skip
+    size = 5 if named else 2.5
+    ax.plot(places, numbers["accuracy"], "o", color=style.BLUE, markersize=size, clip_on=False)
     if named:
         ax.set_xticks(places, style.literals(numbers["subject"], 16), rotation=90, fontsize=8)
         ax.vlines(places, 0, numbers["accuracy"], color=style.GRID, zorder=1)
@@ -76,12 +71,9 @@ def draw_subjects(ax: Axes, numbers: pd.DataFrame) -> None:
 
 def training_numbers(data: View) -> pd.DataFrame:
     """The history of each fold's chosen fit, in the first run."""
-    histories = data.table("histories")
-    if histories.empty or data.choices.empty:
-        return histories[:0]
     keys = ["graph", "role", "model", "selection", "n_frequencies", "offset", "fold", "seed"]
     first = rows(data.choices, seed=data.choices["seed"].min())
-    return histories.merge(first[keys], on=keys).dropna(subset="loss")
+    return data.table("histories").merge(first[keys], on=keys).dropna(subset="loss")
 
 
 def draw_training(ax: Axes, numbers: pd.DataFrame) -> None:
@@ -96,15 +88,11 @@ def draw_training(ax: Axes, numbers: pd.DataFrame) -> None:
     right = ax.twinx() if numbers["val_accuracy"].notna().any() else None
     colours = dict(zip(_PHASES, (style.BLUE, style.RED, style.GREEN), strict=True))
     for (_, phase), own in numbers.groupby(["fold", "phase"], sort=False):
-        ax.plot(
-            own["x"], own["loss"], color=colours[phase], linewidth=1.2, alpha=0.8,
-            marker="o" if len(own) == 1 else None, markersize=5,
-        )  # fmt: skip
+        look = "o-" if len(own) == 1 else "-"
+        ax.plot(own["x"], own["loss"], look, color=colours[phase], lw=1.2, alpha=0.8, markersize=5)
         if right and len(own := own.dropna(subset="val_accuracy")):
-            right.plot(
-                own["x"], own["val_accuracy"], "--", color=style.MUTED, linewidth=0.9,
-                marker="x" if len(own) == 1 else None, markersize=5,
-            )  # fmt: skip
+            look = "x--" if len(own) == 1 else "--"
+            right.plot(own["x"], own["val_accuracy"], look, color=style.MUTED, lw=0.9, markersize=5)
     for phase in numbers["phase"].unique():
         ax.plot([], [], "o-", color=colours[phase], markersize=4, label=f"{_PHASES[phase]} loss")
     if right:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
@@ -50,9 +51,8 @@ def _frequency_axis(ax: Axes, n_regions: int) -> None:
     """Among hundreds of frequencies, the low ones get more room."""
     ax.set_xlabel("Graph frequency")
     if n_regions > 100:
-        ax.set_xscale(
-            "function", functions=(lambda x: np.arcsinh(x / 16), lambda x: 16 * np.sinh(x))
-        )
+        stretch, undo = (lambda x: np.arcsinh(x / 16)), (lambda x: 16 * np.sinh(x))
+        ax.set_xscale("function", functions=(stretch, undo))
         ax.set_xticks([0, *(5 * 2**power for power in range(12) if 5 * 2**power < n_regions)])
         ax.set_xlabel("Graph frequency (low ones stretched)")
     else:
@@ -62,7 +62,7 @@ def _frequency_axis(ax: Axes, n_regions: int) -> None:
 
 def stability_numbers(data: View) -> pd.DataFrame:
     table = data.table("stability", graph=data.graph_name)
-    return table if table.empty else table.dropna(subset="iou").sort_values("n_frequencies")
+    return table.dropna(subset="iou").sort_values("n_frequencies")
 
 
 def draw_stability(ax: Axes, numbers: pd.DataFrame) -> None:
@@ -73,15 +73,11 @@ def draw_stability(ax: Axes, numbers: pd.DataFrame) -> None:
     for (model, own), colour, marker in zip(models, style.COLOURS, style.MARKERS, strict=False):
         name = f"{words.MODELS[str(model)]}, " * (len(models) > 1)
         look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5}
-        ax.plot(own["n_frequencies"], own["iou"], label=words.capital(f"{name}true labels"), **look)
+        sizes = own["n_frequencies"]
+        ax.plot(sizes, own["iou"], label=words.capital(f"{name}true labels"), **look)
         if own["iou_shuffled"].notna().any():
             look |= {"linestyle": "--", "markerfacecolor": "white"}
-            ax.plot(
-                own["n_frequencies"],
-                own["iou_shuffled"],
-                label=words.capital(f"{name}shuffled"),
-                **look,
-            )
+            ax.plot(sizes, own["iou_shuffled"], label=words.capital(f"{name}shuffled"), **look)
     chance = numbers.drop_duplicates("n_frequencies")
     ax.plot(chance["n_frequencies"], chance["iou_chance"], ":_", color=style.MUTED, label="Chance")
     k_axis(ax, numbers["n_frequencies"])
@@ -91,8 +87,6 @@ def draw_stability(ax: Axes, numbers: pd.DataFrame) -> None:
 
 
 def spectrum_numbers(data: View) -> pd.DataFrame:
-    if data.frequencies.empty:
-        return data.frequencies
     table = data.frequencies[["eigenvalue", "energy"]].reset_index()
     return table.assign(kept=table["frequency"].isin(data.kept))
 
@@ -122,8 +116,6 @@ def draw_spectrum(ax: Axes, numbers: pd.DataFrame) -> None:
 
 
 def importance_numbers(data: View) -> pd.DataFrame:
-    if data.frequencies.empty:
-        return data.frequencies
     table = data.frequencies.dropna(subset="margin_loss").reset_index()
     return table.sort_values("margin_loss", ascending=False)
 
@@ -149,8 +141,7 @@ def draw_importance(ax: Axes, numbers: pd.DataFrame) -> None:
 
 
 def reliance_numbers(data: View) -> pd.DataFrame:
-    table = data.table("class_frequencies", graph=data.graph_name)
-    return table if table.empty else table.dropna(subset="reliance")
+    return data.table("class_frequencies", graph=data.graph_name).dropna(subset="reliance")
 
 
 def reliance_columns(numbers: pd.DataFrame) -> list[int]:
@@ -167,9 +158,8 @@ def draw_reliance(ax: Axes, numbers: pd.DataFrame) -> None:
         for value in ("reliance", "reliance_low")
     )
     limit = reliance.abs().max(axis=None) or 1
-    image = ax.imshow(
-        reliance, cmap=style.DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="none"
-    )
+    norm = Normalize(-limit, limit)
+    image = ax.imshow(reliance, style.DIVERGING, norm, aspect="auto", interpolation="none")
     row, column = np.nonzero(low.to_numpy() > 0)
     dark = reliance.to_numpy()[row, column] > 0.55 * limit
     ax.scatter(column, row, 7, np.where(dark, "white", style.INK), linewidths=0)

@@ -1,5 +1,6 @@
 """A methods paragraph to paste, from the settings that a study really used."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -53,135 +54,114 @@ def write_methods(data: View) -> Methods:
     return Methods(text, [entry for cited, entry in REFERENCES.items() if cited in text])
 
 
-def _maps(data: View) -> list[str]:
+def _maps(data: View) -> Iterator[str]:
     facts, source, results = data.facts, data.source, data.results
-    kind = "simulated maps" if results.simulated else "maps"
-    n_classes = len(data.table("classes"))
-    found = [
-        f"We decoded {n_classes} classes of “{source.label}” from {facts.maps:,} {kind}"
-        + (f" of {facts.subjects:,} subjects" if facts.subjects else "")
-        + f", each with {facts.regions:,} regions, using eigendecode "
-        f"{results.record.versions['eigendecode']}."
-    ]
+    maps = f"{facts.maps:,} {'simulated maps' if results.simulated else 'maps'}"
+    maps += f" of {facts.subjects:,} subjects" if facts.subjects else ""
+    version = results.record.versions["eigendecode"]
+    yield f"We decoded {len(data.table('classes'))} classes of “{source.label}” from {maps},"
+    yield f"each with {facts.regions:,} regions, using eigendecode {version}."
     if source.where:
         kept = (f"{name} was {words.series(own, last='or')}" for name, own in source.where.items())
-        found.append(f"We used the maps whose {words.series(kept)}.")
+        yield f"We used the maps whose {words.series(kept)}."
     if source.atlas and (atlas := results.atlas(data.name)):
-        found.append(f"The regions came from the atlas “{atlas.source}”.")
+        yield f"The regions came from the atlas “{atlas.source}”."
     if source.confounds:
-        found.append(
-            f"The linear effects of {words.series(source.confounds)} were estimated on each "
-            "fold's training maps and removed."
-        )
-    return [*found, "Each region was z-scored with the mean and deviation of the training maps."]
+        effects = f"The linear effects of {words.series(source.confounds)}"
+        yield f"{effects} were estimated on each fold's training maps and removed."
+    yield "Each region was z-scored with the mean and deviation of the training maps."
 
 
-def _graph(data: View) -> list[str]:
-    given = [data.graph_label(name) for name in data.graphs if name != LEARNED]
-    origins = (
-        [f"a connectome ({words.series(given, last='or')})"]
-        if len(data.graphs) > 1 and given
-        else ["a given connectome"] * len(given)
-    )
-    origins += ["the correlations between regions over each fold's training maps"] * (
-        LEARNED in data.graphs
-    )
+def _graph(data: View) -> Iterator[str]:
+    origins = []
+    if given := [data.graph_label(name) for name in data.graphs if name != LEARNED]:
+        named = f"a connectome ({words.series(given, last='or')})"
+        origins.append(named if len(data.graphs) > 1 else "a given connectome")
+    if LEARNED in data.graphs:
+        origins.append("the correlations between regions over each fold's training maps")
     k = data.results.graph(data.name, data.graph_name).k
-    return [
-        f"Each region was linked to its {k} strongest neighbours in {', or in '.join(origins)}.",
+    yield f"Each region was linked to its {k} strongest neighbours in {', or in '.join(origins)}."
+    yield (
         "Maps were projected on the eigenvectors of that graph's normalised Laplacian, the graph "
-        "frequencies, numbered from 0 by rising eigenvalue (El Ouahidi et al., 2022).",
-    ]
+        "frequencies, numbered from 0 by rising eigenvalue (El Ouahidi et al., 2022)."
+    )
 
 
-def _models(data: View) -> list[str]:
+def _models(data: View) -> Iterator[str]:
     settings, backend = data.results.settings, data.results.record.backend
     described = []
     for model, fits in data.table("fits", role="decoder").groupby("model", sort=False):
-        sizes = [
-            f"{name} {words.series(sorted(fits[name].dropna().astype(int).unique()), last='or')}"
-            for name in ("depth", "width")
-            if fits[name].notna().any()
-        ]
+        sizes = [f"{name} {own}" for name in ("depth", "width") if (own := _any_of(fits[name], 12))]
         name = f"a {'spectral ' * (model in ('mlp', 'resnet'))}{words.MODELS[str(model)]}"
         described.append(name + (f" ({'; '.join(sizes)})" if sizes else ""))
-    cap = (
-        f", with at most {words.count(settings.epochs, 'epoch')} a phase" if settings.epochs else ""
-    )
-    found = [f"We fitted {words.series(described)} by the “{settings.recipe}” recipe{cap}."]
-    found.append(_TRAINING[settings.recipe])
+    epochs = settings.epochs
+    cap = f", with at most {words.count(epochs, 'epoch')} a phase" if epochs else ""
+    yield f"We fitted {words.series(described)} by the “{settings.recipe}” recipe{cap}."
+    yield _TRAINING[settings.recipe]
     if "mixture" in set(data.decoders["model"]):
-        found.append(
+        yield (
             "The mixture model described each class by clusters of its whitened training maps; its "
             "log-likelihood was added to the discriminant's, with weights set on validation maps."
         )
     if any(map(RECIPES[settings.recipe].is_network, data.decoders["model"])):
         device = "a CPU" if backend["device"] == "cpu" else "a GPU"
-        found.append(_NETWORKS[settings.recipe].format(f"in {backend['precision']} on {device}"))
+        yield _NETWORKS[settings.recipe].format(f"in {backend['precision']} on {device}")
     if settings.search:
-        found.append("Depth and width were searched on validation data.")
-    return found
+        yield "Depth and width were searched on validation data."
 
 
-def _selection(data: View) -> list[str]:
-    found = []
+def _any_of(numbers: pd.Series, most: int = 20) -> str:
+    """2, 4 or 8."""
+    return words.series(sorted(numbers.dropna().astype(int).unique()), most, "or")
+
+
+def _selection(data: View) -> Iterator[str]:
     for kind, how in (("prune", _PRUNING[data.results.settings.recipe]), ("band", "as a band")):
         if len(own := rows(data.decoders, selection=kind)):
-            sizes = words.series(sorted(own["n_frequencies"].astype(int).unique()), 20, "or")
-            offsets = words.series(sorted(own["offset"].astype(int).unique()), 20, "or")
-            start = f" from frequency {offsets}" if kind == "band" else ""
-            found.append(f"K = {sizes} frequencies were kept {how}{start}.")
-    if len(rows(data.decoders, selection="all")):
-        found.append(
-            "All frequencies were used as well." if found else "All frequencies were used."
-        )
-    return found
+            start = f" from frequency {_any_of(own['offset'])}" if kind == "band" else ""
+            yield f"K = {_any_of(own['n_frequencies'])} frequencies were kept {how}{start}."
+    if "all" in (kinds := set(data.decoders["selection"])):
+        yield f"All frequencies were used{' as well' if len(kinds) > 1 else ''}."
 
 
-def _folds(data: View) -> list[str]:
+def _folds(data: View) -> Iterator[str]:
     source, settings, n_folds = data.source, data.results.settings, len(data.facts.folds)
     how = f"{n_folds}-fold cross-validation" if n_folds > 1 else "a given test split"
     if source.group or source.subject:
         how += f" that kept each {source.group or 'subject'} on one side"
     runs = f", over {settings.runs} runs with different seeds" if settings.runs > 1 else ""
-    found = [f"Scores come from {how}{runs}."]
-    candidates = data.table("fits", candidate=True)
-    if len(candidates) > len(candidates[["fold", "seed"]].drop_duplicates()):
-        found.append(
+    yield f"Scores come from {how}{runs}."
+    if data.table("fits", candidate=True).duplicated(["fold", "seed"]).any():
+        yield (
             "The setting was chosen within each training set alone: the smallest K within one "
             "point of the best validation balanced accuracy."
         )
-    return found
 
 
-def _comparisons(data: View) -> list[str]:
-    found = []
+def _comparisons(data: View) -> Iterator[str]:
     if len(controls := data.table("summary", role="control")):
         used = {*controls["graph"], *controls["selection"]}
         names = words.series(text for key, text in words.CONTROL_PHRASES.items() if key in used)
         models = words.series(words.MODELS[model] for model in controls["model"].unique())
-        found.append(f"As controls, we fitted the {models} on {names}.")
-    rivals = [name for name in data.table("summary", role="rival")["model"] if name != "confounds"]
-    if rivals:
-        names = words.series(words.RIVALS[name] for name in rivals)
-        found.append(f"On the same folds we tuned and tested {names} on all regions.")
+        yield f"As controls, we fitted the {models} on {names}."
+    rivals = data.table("summary", role="rival")["model"]
+    if names := words.series(words.RIVALS[name] for name in rivals if name != "confounds"):
+        yield f"On the same folds we tuned and tested {names} on all regions."
     if len(data.table("shuffled_fits")):
-        found.append(
+        yield (
             "Stability is the mean intersection over union of the kept sets, with true and with "
             "shuffled labels."
         )
-    return found
 
 
-def _statistics(data: View) -> list[str]:
-    found = []
+def _statistics(data: View) -> Iterator[str]:
     if pd.notna(data.score["test_balanced_accuracy_low"]):
         units = f"values of “{data.source.group}”" if data.source.group else "subjects"
         doubled = ", with the variance doubled for cross-validation" * (len(data.facts.folds) > 1)
-        found.append(f"95% intervals treat {units} as the independent units{doubled}.")
+        yield f"95% intervals treat {units} as the independent units{doubled}."
     if permutations := data.results.settings.permutations:
         tried = words.count(permutations, "permutation")
-        found.append(
+        yield (
             f"The whole procedure was rerun on {tried} of the labels."
             if data.facts.permutation_score is None
             else f"The p-value is from {tried} of the labels, within folds where the design "
@@ -191,17 +171,15 @@ def _statistics(data: View) -> list[str]:
             f"({words.percent(data.facts.permutation_score)} with the true labels)."
         )
     if data.tested:
-        found.append(
+        yield (
             "A frequency was called informative if replacing its coefficient by the mean of the "
             "training classes' means raised the held-out log loss and lowered the true class's "
-            "log-probability margin "
-            "(one-sided p < 0.05, corrected by Holm's method; Holm, 1979)."
-            + " For the mixture model, its discriminant was judged."
-            * ("mixture" in set(data.choices["model"]))
+            "log-probability margin (one-sided p < 0.05, corrected by Holm's method; Holm, 1979)."
         )
+        if "mixture" in set(data.choices["model"]):
+            yield "For the mixture model, its discriminant was judged."
     if data.class_patterns:
-        found.append(
+        yield (
             "Activation patterns are the regression of each z-scored region on a class's held-out "
             "probability (Haufe et al., 2014)."
         )
-    return found

@@ -25,7 +25,7 @@ def planted(data: View) -> Rows:
     found = []
     for label, own in data.planted.items():
         ranked = data.table("class_frequencies", graph=data.graph_name, label=label)
-        first = ranked.sort_values("rank")["frequency"].head(len(own)) if len(ranked) else []
+        first = ranked.sort_values("rank")["frequency"].head(len(own))
         found.append(
             {
                 "Class": label,
@@ -72,7 +72,7 @@ def _describe(data: View, row: pd.Series) -> str:
         return "Each fold's own choice"
     parts = [words.NAMES[row["model"]]]
     if row["role"] != "rival":
-        parts.append((words.SELECTIONS | words.CONTROLS)[row["selection"]])
+        parts.append(words.NAMES[row["selection"]])
         if row["offset"] > 0:
             parts[-1] += f" from {row['offset']:.0f}"
         if row["graph"] in words.CONTROLS or len(data.graphs) > 1:
@@ -81,9 +81,8 @@ def _describe(data: View, row: pd.Series) -> str:
 
 
 def failures(data: View) -> Rows:
-    fits = data.table("fits")
-    errors = fits.loc[fits["error"] != "", "error"].value_counts() if len(fits) else {}
-    return [{"Error": error, "Fits": str(count)} for error, count in errors.items()]
+    errors = data.table("fits")["error"].value_counts()
+    return [{"Error": error, "Fits": str(count)} for error, count in errors.items() if error]
 
 
 def overlaps(table: pd.DataFrame | None) -> Rows:
