@@ -49,7 +49,7 @@ def _results_plot(name: str) -> Callable[..., Axes]:
         graph: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        return _chart(name, _numbers(name, results, dataset, graph), ax)
+        return _stored_chart(name, _view(results, dataset, graph), ax)
 
     plot.__name__ = plot.__qualname__ = f"plot_{name}"
     plot.__doc__ = f"The report's figure “{CHARTS[name].title}”."
@@ -70,7 +70,7 @@ plot_reliance = _results_plot("reliance")
 def plot_training(source: Source, *, dataset: str | None = None, ax: Axes | None = None) -> Axes:
     """Loss and validation accuracy by epoch."""
     if isinstance(source, Stored):
-        return _chart("training", _numbers("training", source, dataset), ax)
+        return _stored_chart("training", _view(source, dataset), ax)
     return _chart("training", _fitted(source).history_, ax)
 
 
@@ -84,7 +84,7 @@ def plot_spectrum(
 ) -> Axes:
     """The eigenvalues, the kept frequencies and the energy, for which a decoder needs `maps`."""
     if isinstance(source, Stored):
-        return _chart("spectrum", _numbers("spectrum", source, dataset, graph), ax)
+        return _stored_chart("spectrum", _view(source, dataset, graph), ax)
     if _fitted(source).basis != "graph":
         raise InputError(f"A decoder with basis={source.basis!r} has no graph spectrum to draw.")
     numbers = pd.DataFrame({"eigenvalue": source.graph_.eigenvalues})
@@ -105,7 +105,7 @@ def plot_confusion(
 ) -> Axes:
     """The confusion matrix. A decoder needs held-out `maps` and their `labels`."""
     if isinstance(source, Stored):
-        return _chart("confusion", _numbers("confusion", source, dataset), ax)
+        return _stored_chart("confusion", _view(source, dataset), ax)
     if maps is None or labels is None or len(maps) != len(labels):
         raise InputError("Give the decoder held-out maps and one label for each.")
     names = np.union1d(_fitted(source).classes_, labels)
@@ -177,14 +177,13 @@ def _view(results: Stored, dataset: str | None, graph: str | None = None) -> Vie
     return View(results if isinstance(results, Archive) else Archive(results), dataset, graph)
 
 
-def _numbers(name: str, folder: Stored, dataset: str | None, graph: str | None = None) -> Any:
-    numbers = CHARTS[name].numbers(_view(folder, dataset, graph))
-    if numbers.empty:
+def _stored_chart(name: str, data: View, ax: Axes | None) -> Axes:
+    if (numbers := CHARTS[name].numbers(data)).empty:
         raise InputError(
             f"This study has no numbers for “{CHARTS[name].title}”. "
             "Its report shows the figures that it does have."
         )
-    return numbers
+    return _chart(name, numbers, ax)
 
 
 def _chart(name: str, numbers: pd.DataFrame, ax: Axes | None) -> Axes:

@@ -1,7 +1,8 @@
 """report.html and the files beside it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from matplotlib.figure import Figure
 from eigendecode import __version__
 from eigendecode.archive.contents import Archive
 from eigendecode.errors import InputError
+from eigendecode.io.opening import Progress
 from eigendecode.report import paper, style, words
-from eigendecode.report.answer import answer, scope
+from eigendecode.report.answer import SCORE, answer, scope
 from eigendecode.report.brain.anatomy import BY_POSITION, Anatomy, Paths, attach, read_anatomy
 from eigendecode.report.brain.overlay import draw_overlay
 from eigendecode.report.charts import CHARTS, WIDTH
@@ -27,7 +29,7 @@ _ON_EVERY_GRAPH = ("accuracy", "offsets", "kept", "stability")
 
 def build_report(
     folder: str | os.PathLike[str],
-    on_progress: Callable[[float, float], None] | None = None,
+    on_progress: Progress = None,
     *,
     atlas: Any = None,
     regions: str | os.PathLike[str] | None = None,
@@ -51,17 +53,16 @@ def write_page(results: Archive, path: Path) -> Path:
     """Write the page alone, with no files beside it and so no links to any."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is one HTML page. Give a name that ends in .html, not {path}.")
-    Files(path.parent).write(path.name, _page(results, Files(None), None))
+    Files(path.parent).write(path.name, _page(results, Files(None)))
     return path
 
 
-def _page(
-    results: Archive, files: Files, on_progress: Callable[[float, float], None] | None
-) -> bytes:
+def _page(results: Archive, files: Files, on_progress: Progress = None) -> bytes:
     datasets, parts = [View(results, name) for name in results.datasets], list[dict[str, Any]]()
     with style.report_style():
         for data in datasets:
-            parts.append(_part(data, files, f"{data.name}/" if len(datasets) > 1 else ""))
+            own = replace(files, place=f"{data.name}/") if len(datasets) > 1 else files
+            parts.append(_part(data, own))
             if on_progress:
                 on_progress(len(parts), len(datasets))
         wanted = files.folder and (files.folder / paper.FOLDER).is_dir()
@@ -86,27 +87,26 @@ def _page(
     return page.encode()
 
 
-def _part(data: View, files: Files, place: str) -> dict[str, Any]:
-    """All that the page shows of one data set. Its files go in the subfolder `place`."""
+def _part(data: View, files: Files) -> dict[str, Any]:
+    """All that the page shows of one data set."""
     anatomy = Anatomy.of(data)
     if data.kept:
-        vectors = data.eigenvectors[sorted({*data.kept[:MOST_VECTORS], *data.shown})].add_prefix(
-            "frequency_"
-        )
+        wanted = sorted({*data.kept[:MOST_VECTORS], *data.shown})
+        vectors = data.eigenvectors[wanted].add_prefix("frequency_")
         vectors.insert(0, "region", anatomy.table.index)
-        files.table(f"patterns/{place}eigenvectors", vectors)
+        files.table("patterns/eigenvectors", vectors)
     return {
         "data": data,
-        "place": place,
+        "place": files.place,
         "anatomy": anatomy,
         "view": type(anatomy.view).__name__,
         "scope": scope(data),
         "tiles": tables.tiles(data),
         "answer": answer(data),
-        "charts": {name: _charts(data, name, files, place) for name in CHARTS},
-        "frequency_cards": cards.frequency_cards(data, anatomy, files, place),
-        "class_cards": cards.class_cards(data, anatomy, files, place),
-        "overlay": _overlay(data, files, place),
+        "charts": {name: list(_charts(data, name, files)) for name in CHARTS},
+        "frequency_cards": cards.frequency_cards(data, anatomy, files),
+        "class_cards": cards.class_cards(data, anatomy, files),
+        "overlay": _overlay(data, files),
         "planted": tables.planted(data),
         "class_scores": tables.class_scores(data),
         "settings": tables.settings(data),
@@ -115,25 +115,20 @@ def _part(data: View, files: Files, place: str) -> dict[str, Any]:
     }
 
 
-def _charts(data: View, name: str, files: Files, place: str) -> list[Exhibit]:
+def _charts(data: View, name: str, files: Files) -> Iterator[Exhibit]:
     """One chart, or one for each graph where graphs are compared."""
-    chart, drawn = CHARTS[name], []
-    for graph in data.graphs if name in _ON_EVERY_GRAPH else [data.graph_name]:
-        own = data.on_graph(graph)
-        if (numbers := chart.numbers(own)).empty:
-            continue
-        several = len(data.graphs) > 1 and name in _ON_EVERY_GRAPH
-        tested = pd.notna(data.score["test_balanced_accuracy_low"])
-        model = numbers["model"].iloc[0] if name == "kept" else own.model
-        title = chart.title + f": {data.graph_label(graph)}" * several
-        intervals = "Intervals are 95%, over subjects." * tested
-        caption = chart.caption.format(intervals=intervals, model=words.MODELS[model])
-        file = f"figures/{place}{name}" + f"-{graph}" * several
-        drawn.append(Exhibit(title, caption, files.figure(file, chart.figure(numbers), numbers)))
-    return drawn
+    chart, several = CHARTS[name], len(data.graphs) > 1 and name in _ON_EVERY_GRAPH
+    intervals = "Intervals are 95%, over subjects." * pd.notna(data.score[f"{SCORE}_low"])
+    for own in map(data.on_graph, data.graphs) if several else [data]:
+        if len(numbers := chart.numbers(own)):
+            model = numbers["model"].iloc[0] if name == "kept" else own.model
+            title = chart.title + f": {data.graph_label(own.graph_name)}" * several
+            caption = chart.caption.format(intervals=intervals, model=words.MODELS[model])
+            file = f"figures/{name}" + f"-{own.graph_name}" * several
+            yield files.figure(file, chart.figure(numbers), numbers, title, caption)
 
 
-def _overlay(data: View, files: Files, place: str) -> list[Exhibit]:
+def _overlay(data: View, files: Files) -> list[Exhibit]:
     mean = data.results.mean_image(data.name)
     if mean is None or (atlas := data.results.atlas(data.name)) is None:
         return []
@@ -143,5 +138,4 @@ def _overlay(data: View, files: Files, place: str) -> list[Exhibit]:
         "If the borders do not follow the brain, the maps and the atlas are in different spaces "
         "and the results above are void."
     )
-    picture = files.figure(f"figures/{place}atlas", figure, cuts)
-    return [Exhibit("The atlas over the mean map", caption, picture)]
+    return [files.figure("figures/atlas", figure, cuts, "The atlas over the mean map", caption)]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from base64 import b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO, StringIO
 from pathlib import Path
 
@@ -19,20 +19,17 @@ _LISTING = "figures/.written"
 
 
 @dataclass
-class Picture:
-    """A saved figure as the page shows it."""
+class Exhibit:
+    """A saved figure as the page shows it. Only a pattern's card has facts and tags."""
 
+    title: str
+    caption: str
     source: str  # a data URI, so that the page can be sent alone
     width: int
     height: int
     links: dict[str, str]
-
-
-@dataclass
-class Exhibit:
-    title: str
-    caption: str
-    picture: Picture
+    facts: dict[str, str] = field(default_factory=dict)
+    tags: list[tuple[str, str]] = field(default_factory=list)  # (tone, text)
 
 
 def slug(text: str, number: int) -> str:
@@ -41,14 +38,16 @@ def slug(text: str, number: int) -> str:
     return "-".join([f"{number:02}", *re.findall(r"[A-Za-z0-9]+", plain)])[:60]
 
 
+@dataclass
 class Files:
     """Writes under one results folder, or with None nowhere."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
-        self.written: set[str] = set()
+    folder: Path | None
+    place: str = ""  # with "hcp/", figures/kept.svg is written as figures/hcp/kept.svg
+    written: set[str] = field(default_factory=set)
 
     def write(self, name: str, content: bytes) -> str:
+        name = name.replace("/", f"/{self.place}", 1)
         if self.folder:
             with atomic_path(self.folder / name) as partial:
                 partial.write_bytes(content)
@@ -59,12 +58,15 @@ class Files:
         write_tsv(numbers, text := StringIO())
         return self.write(f"{name}.tsv", text.getvalue().encode())
 
-    def figure(self, name: str, figure: Figure, numbers: pd.DataFrame) -> Picture:
+    def figure(
+        self, name: str, figure: Figure, numbers: pd.DataFrame, title: str, caption: str = ""
+    ) -> Exhibit:
         figure.savefig(buffer := BytesIO(), format="svg", metadata={"Date": None})
         svg = buffer.getvalue()
         width, height = (96 * figure.get_size_inches()).round().astype(int)
         links = {"SVG": self.write(f"{name}.svg", svg), "TSV": self.table(name, numbers)}
-        return Picture(f"data:image/svg+xml;base64,{b64encode(svg).decode()}", width, height, links)
+        source = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+        return Exhibit(title, caption, source, width, height, links)
 
     def image(self, name: str, image: nibabel.Nifti1Image | nibabel.Cifti2Image) -> dict[str, str]:
         """Write a brain image. Returns the link to it."""

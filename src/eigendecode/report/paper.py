@@ -19,18 +19,10 @@ from eigendecode.report.view import View, rows
 FOLDER = "paper"
 WIDTH = 5.6  # of a panel, in inches
 PAPER_K, PAPER_PATTERNS = 8, 4  # of its Figure 4
-_SCORES = [
-    "val_accuracy",
-    *curves.OVER_RUNS,
-    "test_accuracy_low",
-    "test_accuracy_high",
-    "fits",
-    "failed",
-]
+_OVER_SUBJECTS = ("test_accuracy_low", "test_accuracy_high")
+_SCORES = ["val_accuracy", *curves.OVER_RUNS, *_OVER_SUBJECTS, "fits", "failed"]
 _RUNS = "Intervals are 95%, over runs."
-_Drawn = Iterator[
-    tuple[str, str, str, Figure, pd.DataFrame]
-]  # file, title, caption, figure, numbers
+_Panel = tuple[View, str, str, pd.DataFrame]  # data set, title, x, curves
 
 
 def write_paper_figures(folder: str | os.PathLike[str]) -> Path:
@@ -52,11 +44,8 @@ def draw_paper(datasets: Sequence[View], files: Files) -> tuple[dict[str, str], 
         for number, (title, numbers) in enumerate(tables.items(), 1)
         if len(numbers)
     }
-    return links, [
-        Exhibit(title, caption, files.figure(f"{FOLDER}/{name}", figure, numbers))
-        for draw in (_figure_two, _figure_three, _kept, _figure_four, _iou)
-        for name, title, caption, figure, numbers in draw(datasets)
-    ]
+    figures = (_figure_two, _figure_three, _kept, _figure_four, _iou)
+    return links, [exhibit for draw in figures for exhibit in draw(datasets, files)]
 
 
 def _table_one(data: View) -> pd.DataFrame:
@@ -78,19 +67,16 @@ def _panels(n_rows: int, n_columns: int, height: float = HEIGHT) -> tuple[Figure
     return figure, figure.subplots(n_rows, n_columns, squeeze=False)
 
 
-def _curve_figure(
-    panels: list[tuple[View, str, str, pd.DataFrame]],
-) -> tuple[Figure, pd.DataFrame]:
-    """A panel for each (data set, title, x, curves), two to a row."""
+def _curve_figure(panels: list[_Panel]) -> tuple[Figure, pd.DataFrame]:
+    """Two panels to a row."""
     figure, axes = _panels(-(-len(panels) // 2), min(2, len(panels)), HEIGHT + 0.4)
     numbers = []
     for ax, (data, title, x, own) in zip(axes.flat, panels, strict=False):
         own = own.sort_values(["graph", "model"], kind="stable")
         models = own["model"].map(words.MODELS)
         varied = own.groupby(["graph", "model"])["series"].transform("nunique") > 1
-        own["series"] = (
-            own["graph"].map(data.graph_label) + ", " + own["series"].where(varied, models)
-        )
+        graphs = own["graph"].map(data.graph_label)
+        own["series"] = graphs + ", " + own["series"].where(varied, models)
         curves.draw_curves(ax, own, x, curves.OVER_RUNS, colour_by="graph")
         ax.set_title(style.literal(f"{data.name}: {title}"))
         numbers.append(own.assign(panel=title))
@@ -105,7 +91,7 @@ def _curves_of(data: View, kind: str) -> pd.DataFrame:
     return curves.curves(own if kind in set(own["selection"]) else own[:0])
 
 
-def _figure_two(datasets: Sequence[View]) -> _Drawn:
+def _figure_two(datasets: Sequence[View], files: Files) -> Iterator[Exhibit]:
     panels = [
         (data, title, x, own)
         for data in datasets
@@ -116,10 +102,10 @@ def _figure_two(datasets: Sequence[View]) -> _Drawn:
         if len(own)
     ]
     if panels:
-        yield "figure-2", "Figure 2: bands", _RUNS, *_curve_figure(panels)
+        yield files.figure(f"{FOLDER}/figure-2", *_curve_figure(panels), "Figure 2: bands", _RUNS)
 
 
-def _figure_three(datasets: Sequence[View]) -> _Drawn:
+def _figure_three(datasets: Sequence[View], files: Files) -> Iterator[Exhibit]:
     panels = [(data, "pruning", "n_frequencies", _curves_of(data, "prune")) for data in datasets]
     if not (panels := [panel for panel in panels if len(panel[-1])]):
         return
@@ -131,10 +117,10 @@ def _figure_three(datasets: Sequence[View]) -> _Drawn:
             ax.plot(*means.to_numpy().T, ":x", color=style.MUTED, label="Shuffled labels, mean")
             style.legend_below(ax)
             parts.append(means.assign(dataset=data.name, panel="pruning", labels="shuffled"))
-    yield "figure-3", "Figure 3: pruning", _RUNS, figure, pd.concat(parts)
+    yield files.figure(f"{FOLDER}/figure-3", figure, pd.concat(parts), "Figure 3: pruning", _RUNS)
 
 
-def _kept(datasets: Sequence[View]) -> _Drawn:
+def _kept(datasets: Sequence[View], files: Files) -> Iterator[Exhibit]:
     for data in (data for data in datasets if len(data.table("selection_counts"))):
         counts = data.table("selection_counts").assign(n_regions=data.facts.regions)
         graphs, models = (list(counts[column].unique()) for column in ("graph", "model"))
@@ -148,7 +134,7 @@ def _kept(datasets: Sequence[View]) -> _Drawn:
             ax.set_title(style.literal(title, 70))
         title = f"Figure 3: how often each frequency is kept in {data.name}"
         caption = "A bar that reaches the edge of its strip was kept in every fit."
-        yield f"figure-3-kept-{data.name}", title, caption, figure, counts
+        yield files.figure(f"{FOLDER}/figure-3-kept-{data.name}", figure, counts, title, caption)
 
 
 def _nearest_k(table: pd.DataFrame) -> pd.DataFrame:
@@ -156,7 +142,7 @@ def _nearest_k(table: pd.DataFrame) -> pd.DataFrame:
     return rows(table, n_frequencies=sizes.iloc[np.abs(np.log(sizes / PAPER_K)).argmin()])
 
 
-def _figure_four(datasets: Sequence[View]) -> _Drawn:
+def _figure_four(datasets: Sequence[View], files: Files) -> Iterator[Exhibit]:
     for data in (each.on_graph(graph) for each in datasets for graph in each.graphs):
         if (counts := data.table("selection_counts", graph=data.graph_name)).empty:
             continue
@@ -181,14 +167,13 @@ def _figure_four(datasets: Sequence[View]) -> _Drawn:
             f"The eigenvectors most often kept at K = {counts['n_frequencies'].iloc[0]}, with the "
             "share of fits that kept each. Ties go to the lower frequency."
         )
-        yield f"figure-4-{data.name}-{data.graph_name}", title, caption, figure, counts
+        name = f"{FOLDER}/figure-4-{data.name}-{data.graph_name}"
+        yield files.figure(name, figure, counts, title, caption)
 
 
-def _iou(datasets: Sequence[View]) -> _Drawn:
+def _iou(datasets: Sequence[View], files: Files) -> Iterator[Exhibit]:
     """Between settings from the iou table; the diagonal is a setting's IoU between its own fits."""
     own = pd.concat(data.table("stability") for data in datasets)
-    if own.empty:
-        return
     names = ["dataset", "graph", "model"]
     own = own.rename(columns={"iou": "true", "iou_shuffled": "shuffled"})
     own = own.melt([*names, "n_frequencies"], ["true", "shuffled"], "labels", "iou")
@@ -207,7 +192,7 @@ def _iou(datasets: Sequence[View]) -> _Drawn:
         f"Mean IoU of the kept sets at K = {shown['n_frequencies'].iloc[0]}; the TSV has every K. "
         "The diagonal compares a setting's own fits. Cells are empty where two bases differ."
     )
-    yield "iou", "IoU across data sets and models", caption, figure, numbers
+    yield files.figure(f"{FOLDER}/iou", figure, numbers, "IoU across data sets and models", caption)
 
 
 def _draw_iou(ax: Axes, pairs: pd.DataFrame, labels: str) -> None:

@@ -1,7 +1,5 @@
 """A card for each eigenvector and each class: its picture, its regions and its files."""
 
-from dataclasses import dataclass, field
-
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -9,35 +7,24 @@ from eigendecode.evidence.matching import GOOD_MATCH
 from eigendecode.report import words
 from eigendecode.report.brain.anatomy import CLASS_UNIT, EIGENVECTOR_UNIT, Anatomy, Bars
 from eigendecode.report.charts import WIDTH
-from eigendecode.report.files import Files, Picture, slug
+from eigendecode.report.files import Exhibit, Files, slug
 from eigendecode.report.view import View
 
 MOST_CLASSES = 48
 
 
-@dataclass
-class Card:
-    title: str
-    picture: Picture
-    facts: dict[str, str]
-    tags: list[tuple[str, str]] = field(default_factory=list)  # (tone, text)
-    summary: str = ""
-
-
-def frequency_cards(data: View, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
-    patterns = {
-        f"frequency-{number:03}": data.eigenvectors[number].rename(f"Frequency {number}")
-        for number in data.shown
-    }
-    cards = _cards(patterns, "frequencies", EIGENVECTOR_UNIT, anatomy, files, place)
+def frequency_cards(data: View, anatomy: Anatomy, files: Files) -> list[Exhibit]:
+    vectors = data.eigenvectors
+    patterns = {f"frequency-{n:03}": vectors[n].rename(f"Frequency {n}") for n in data.shown}
+    cards = _cards(patterns, "frequencies", EIGENVECTOR_UNIT, anatomy, files)
     for frequency, card in zip(data.shown, cards, strict=True):
         row = data.frequencies.loc[frequency]
-        card.summary = f"λ = {abs(row['eigenvalue']):.3f}. {_how_often(data, frequency)}"
+        card.caption = f"λ = {abs(row['eigenvalue']):.3f}. {_how_often(data, frequency)}"
         if frequency in data.informative:
             card.tags.append(("good", f"informative, {words.p_value(row['p_value'])}"))
         else:
             card.tags.append(("", "not tested" if pd.isna(row["p_value"]) else "not informative"))
-        if any(frequency in planted for planted in data.planted.values()):
+        if frequency in data.planted_frequencies:
             card.tags.append(("", "planted"))
         if not row["identifiable"]:
             card.tags.append(("warn", "not identifiable: shares its eigenvalue"))
@@ -61,15 +48,15 @@ def _how_often(data: View, frequency: int) -> str:
     return f"Kept in {kept:.0%} of {fits}{beside}."
 
 
-def class_cards(data: View, anatomy: Anatomy, files: Files, place: str) -> list[Card]:
+def class_cards(data: View, anatomy: Anatomy, files: Files) -> list[Exhibit]:
     patterns = {
         f"class-{slug(label, number)}": data.class_patterns[label].rename(label)
         for number, label in enumerate(list(data.class_patterns)[:MOST_CLASSES], 1)
     }
-    cards = _cards(patterns, "classes", CLASS_UNIT, anatomy, files, place)
+    cards = _cards(patterns, "classes", CLASS_UNIT, anatomy, files)
     for card in cards:
         score = data.table("class_scores", label=card.title).iloc[0]
-        card.summary = f"Recall {words.estimate(score, 'recall')}."
+        card.caption = f"Recall {words.estimate(score, 'recall')}."
         lowest = score["recall"] if pd.isna(score["recall_low"]) else score["recall_low"]
         if lowest <= data.score["chance"]:
             card.tags.append(("warn", "not clearly above chance: do not interpret"))
@@ -91,20 +78,21 @@ def network_shares(regions: pd.DataFrame) -> pd.Series:
 
 
 def _cards(
-    patterns: dict[str, pd.Series], kind: str, unit: str, anatomy: Anatomy, files: Files, place: str
-) -> list[Card]:
+    patterns: dict[str, pd.Series], kind: str, unit: str, anatomy: Anatomy, files: Files
+) -> list[Exhibit]:
     """Draw and export `patterns`, which are keyed by file name and named by their titles."""
     # CIFTI names its maps, so one file holds them all. NIfTI does not, so each has its own.
     shared = None
     if patterns and anatomy.atlas and anatomy.atlas.kind == "surface":
-        shared = files.image(f"patterns/{place}{kind}", anatomy.paint(*patterns.values()))
+        shared = files.image(f"patterns/{kind}", anatomy.paint(*patterns.values()))
     cards = []
     for name, values in patterns.items():
         regions = anatomy.describe(values)
-        picture = files.figure(f"figures/{place}{name}", _figure(anatomy, values, unit), regions)
+        figure = _figure(anatomy, values, unit)
+        cards.append(card := files.figure(f"figures/{name}", figure, regions, str(values.name)))
+        card.facts = _facts(regions)
         if anatomy.atlas:
-            picture.links |= shared or files.image(f"patterns/{place}{name}", anatomy.paint(values))
-        cards.append(Card(str(values.name), picture, _facts(regions)))
+            card.links |= shared or files.image(f"patterns/{name}", anatomy.paint(values))
     return cards
 
 
