@@ -23,13 +23,13 @@ class _MessageHandler(logging.Handler):
         self.said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.getMessage() in self.said:
+        if (text := record.getMessage()) in self.said:
             return
-        self.said.add(record.getMessage())
+        self.said.add(text)
         if record.levelno >= logging.WARNING:
-            messages.print(f"Warning: {record.getMessage()}", style="yellow")
+            messages.print(f"Warning: {text}", style="yellow")
         else:
-            messages.print(record.getMessage())
+            messages.print(text)
 
 
 @contextmanager

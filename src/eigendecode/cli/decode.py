@@ -96,22 +96,11 @@ def decode(
     """
     from eigendecode.study.settings import one_dataset_study
 
+    rows = given(maps=maps, participants=participants, where=parse_where(where), zeros=zeros)
+    columns = given(label=label, subject=subject, group=group, confounds=confounds)
+    anatomy = given(atlas=atlas, regions=regions, mask=mask)
     study = one_dataset_study(
-        given(
-            maps=maps,
-            label=label,
-            subject=subject,
-            folds=folds,
-            split=split,
-            atlas=atlas,
-            regions=regions,
-            mask=mask,
-            participants=participants,
-            where=parse_where(where),
-            group=group,
-            confounds=confounds,
-            zeros=zeros,
-        ),
+        rows | columns | anatomy | given(folds=folds, split=split),
         graph,
         out=str(out),
         grids=given(models=model, keep=keep, select=select),

@@ -1,5 +1,3 @@
-"""`eigendecode graph`."""
-
 from pathlib import Path
 
 from eigendecode.cli.console import output, progress_bar
@@ -33,16 +31,12 @@ def graph(
     symmetrize
         Average both directions of a matrix that is not symmetric.
     """
+    from eigendecode.datasets.named import read_atlas
     from eigendecode.graph.description import describe
     from eigendecode.io.names import read_region_names
     from eigendecode.maps.group_connectome import write_group_connectome
 
-    loaded = None
-    if atlas:
-        from eigendecode.datasets.named import resolve
-        from eigendecode.maps.atlas import load_atlas
-
-        loaded = load_atlas([resolve(name, "atlas") for name in atlas], regions).masked(mask)
+    loaded = read_atlas(atlas, regions).masked(mask) if atlas else None
     with progress_bar("Reading") as on_progress:
         built = write_group_connectome(
             inputs,

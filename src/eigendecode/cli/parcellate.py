@@ -1,5 +1,3 @@
-"""`eigendecode parcellate`."""
-
 from pathlib import Path
 
 from eigendecode.cli.console import messages, progress_bar
@@ -34,9 +32,7 @@ def parcellate(
     from eigendecode.datasets.named import resolve
     from eigendecode.maps.image_export import write_parcellated
 
-    files = [resolve(name, "atlas") for name in atlas]
+    files, wanted = [resolve(name, "atlas") for name in atlas], parse_where(where)
     with progress_bar("Parcellating") as on_progress:
-        summary = write_parcellated(
-            images, files, out, regions, mask, parse_where(where), on_progress
-        )
+        summary = write_parcellated(images, files, out, regions, mask, wanted, on_progress)
     messages.print(summary)

@@ -1,5 +1,3 @@
-"""eigendecode report"""
-
 from pathlib import Path
 
 from eigendecode.cli.console import output, progress_bar

@@ -61,11 +61,10 @@ def fetch_neurovault(name: str, number: int, skip: Sequence[int], on_progress: P
 def _list_images(server: Server, number: int) -> list[Image]:
     """Every record, by id. NeuroVault pages an unsorted query, so pages can overlap and skip."""
     found: dict[int, Image] = {}
-    count = None
+    count, path = None, f"api/collections/{number}/images/"
     for page_size in _PAGE_SIZES:
         offset = 0
         while True:
-            path = f"api/collections/{number}/images/"
             try:
                 page = _Page.model_validate(server.read_json(path, limit=page_size, offset=offset))
             except pydantic.ValidationError as error:

@@ -41,10 +41,9 @@ def fetch_published(
     if unknown := [name for name in wanted if name not in PUBLISHED]:
         raise InputError(f"{unknown[0]} is not published. Choose from {', '.join(PUBLISHED)}.")
     folder = cached_path("glasser").parent
-    to_make = [name for name in wanted if not is_fetched(name)]
     copied = None if local_copy is None else _find_copies(Path(local_copy))
     if copied is not None:
-        lacking = _lacking(to_make, copied)
+        lacking = {name: absent for name in wanted if (absent := _lacking(name, copied))}
         listed = "; ".join(f"{name} needs {', '.join(files)}" for name, files in lacking.items())
         message = f"{local_copy} is incomplete: {listed}. Add the files, or download them."
         if lacking and names is not None:
@@ -52,8 +51,8 @@ def fetch_published(
         if lacking:
             logger.warning("Not everything can be made. %s", message)
         wanted = [name for name in wanted if name not in lacking]
-        to_make = [name for name in to_make if name not in lacking]
 
+    to_make = [name for name in wanted if not is_fetched(name)]
     entries = [PUBLISHED[name] for name in wanted]
     show_credits(key for entry in entries for key in ("paper", entry.regions, *entry.credits))
     if to_make:  # a finished cache may be read-only
@@ -88,12 +87,9 @@ def _find_copies(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _lacking(names: list[str], copied: dict[str, Path]) -> dict[str, list[str]]:
-    absent = {
-        name: [Path(path).name for path in PUBLISHED[name].sources.values() if path not in copied]
-        for name in names
-    }
-    return {name: files for name, files in absent.items() if files}
+def _lacking(name: str, copied: dict[str, Path]) -> list[str]:
+    needed = () if is_fetched(name) else PUBLISHED[name].sources.values()
+    return [Path(path).name for path in needed if path not in copied]
 
 
 def _verified(path: str, copied: dict[str, Path] | None, server: Server, downloads: Path) -> Path:

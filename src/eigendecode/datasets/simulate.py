@@ -86,11 +86,10 @@ def simulate(
 
     regions = toy_regions(n_regions)
     connectome, graph = toy_graph(regions)
+    maps = pd.DataFrame(spectra @ graph.eigenvectors.T, columns=graph.regions)
     class_names = _numbered("class", n_classes, digits=1)
     return Simulation(
-        maps=pd.DataFrame(spectra @ graph.eigenvectors.T, columns=graph.regions)[
-            connectome.columns
-        ],
+        maps=maps[connectome.columns],
         labels=class_names[classes],
         subjects=_numbered("sub-", n_subjects, digits=2)[subjects],
         connectome=connectome,
