@@ -20,15 +20,8 @@ from eigendecode.errors import InputError
 from eigendecode.evidence.classes import activation_patterns
 from eigendecode.maps.atlas import Atlas
 from eigendecode.regions import listing
-from eigendecode.report import style
-from eigendecode.report.brain.anatomy import (
-    BY_POSITION,
-    CLASS_UNIT,
-    EIGENVECTOR_UNIT,
-    Anatomy,
-    Paths,
-    read_anatomy,
-)
+from eigendecode.report import style, words
+from eigendecode.report.brain.anatomy import BY_POSITION, Anatomy, Paths, read_anatomy
 from eigendecode.report.brain.overlay import draw_overlay
 from eigendecode.report.charts import CHARTS, WIDTH
 from eigendecode.report.view import View
@@ -136,7 +129,7 @@ def plot_frequency(
     if frequency not in basis:
         raise InputError(f"There is no frequency {frequency!r}. Choose from {listing(basis)}.")
     anatomy = _anatomy(data, atlas, regions, mesh)
-    return _pattern(anatomy, basis[frequency], f"Frequency {frequency}", EIGENVECTOR_UNIT, ax)
+    return _pattern(anatomy, basis[frequency], f"Frequency {frequency}", words.EIGENVECTOR_UNIT, ax)
 
 
 def plot_class_pattern(
@@ -161,7 +154,8 @@ def plot_class_pattern(
         found = dict(pd.DataFrame(values.T, data.regions_, data.classes_.astype(str)).items())
     if str(label) not in found:
         raise InputError(f"There is no pattern of class {label!r}. There are: {listing(found)}.")
-    return _pattern(_anatomy(data, atlas, regions, mesh), found[str(label)], label, CLASS_UNIT, ax)
+    anatomy = _anatomy(data, atlas, regions, mesh)
+    return _pattern(anatomy, found[str(label)], label, words.CLASS_UNIT, ax)
 
 
 def plot_atlas(results: Stored, *, dataset: str | None = None, ax: Axes | None = None) -> Axes:

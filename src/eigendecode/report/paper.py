@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from eigendecode.archive.contents import Archive
 from eigendecode.report import style, words
-from eigendecode.report.brain.anatomy import EIGENVECTOR_UNIT, Anatomy
+from eigendecode.report.brain.anatomy import Anatomy
 from eigendecode.report.charts import HEIGHT, curves, selection
 from eigendecode.report.files import Exhibit, Files
 from eigendecode.report.view import View, rows
@@ -154,7 +154,7 @@ def _figure_four(datasets: Sequence[View], files: Files) -> Iterator[Exhibit]:
         for labels, column in zip(sides, axes.T, strict=True):
             order = shares[labels].mean(axis=1).sort_values(ascending=False, kind="stable").index
             for ax, frequency in zip(column, order, strict=False):
-                anatomy.draw(ax, data.eigenvectors[frequency], EIGENVECTOR_UNIT)
+                anatomy.draw(ax, data.eigenvectors[frequency], words.EIGENVECTOR_UNIT)
                 own = shares.loc[frequency, labels].items()
                 kept = ", ".join(f"{words.MODELS[model]} {share:.0%}" for model, share in own)
                 ax.set_title(f"Frequency {frequency} ({kept})", fontweight="normal")

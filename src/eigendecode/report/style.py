@@ -79,15 +79,9 @@ def percent_axis(ax: Axes, label: str) -> None:
 
 def legend_below(ax: Axes, columns: int = 2) -> None:
     """A legend that covers no data, a fixed distance under the axis label."""
-    ax.legend(
-        loc="upper center",
-        bbox_to_anchor=(0.46, 0),
-        borderaxespad=4.2,
-        borderpad=0,
-        ncols=columns,
-        frameon=False,
-        columnspacing=1.2,
-    )
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.46, 0)}
+    place |= {"borderaxespad": 4.2, "borderpad": 0}
+    ax.legend(ncols=columns, columnspacing=1.2, frameon=False, **place)
 
 
 def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) -> Colorbar:

@@ -17,6 +17,7 @@ BASES = {"pca": "a PCA basis", "shuffled": "a shuffled graph"}  # the controls t
 CONTROL_PHRASES = BASES | {"variance": "the frequencies of highest variance"}
 NAMES = MODELS | SELECTIONS | RIVALS | CONTROLS
 ABSENT = "–"
+CLASS_UNIT, EIGENVECTOR_UNIT = "SD", "Weight"
 
 
 def capital(text: str) -> str:

@@ -24,7 +24,6 @@ from eigendecode.report.view import View
 
 logger = logging.getLogger(__name__)
 Paths = Sequence[str | os.PathLike[str]]
-CLASS_UNIT, EIGENVECTOR_UNIT = "SD", "Weight"
 BY_POSITION = (
     "The regions or the atlas have no names, so the two were joined by position. The pictures are "
     "right only if both list the regions in the same order."

@@ -1,5 +1,7 @@
 """How the decoder did: against its controls, by class, by subject and while it trained."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -88,11 +90,11 @@ def draw_training(ax: Axes, numbers: pd.DataFrame) -> None:
     right = ax.twinx() if numbers["val_accuracy"].notna().any() else None
     colours = dict(zip(_PHASES, (style.BLUE, style.RED, style.GREEN), strict=True))
     for (_, phase), own in numbers.groupby(["fold", "phase"], sort=False):
-        look = "o-" if len(own) == 1 else "-"
-        ax.plot(own["x"], own["loss"], look, color=colours[phase], lw=1.2, alpha=0.8, markersize=5)
+        look: dict[str, Any] = {"marker": "o" if len(own) == 1 else None, "markersize": 5}
+        ax.plot(own["x"], own["loss"], color=colours[phase], linewidth=1.2, alpha=0.8, **look)
         if right and len(own := own.dropna(subset="val_accuracy")):
-            look = "x--" if len(own) == 1 else "--"
-            right.plot(own["x"], own["val_accuracy"], look, color=style.MUTED, lw=0.9, markersize=5)
+            look |= {"marker": "x" if len(own) == 1 else None, "linestyle": "--"}
+            right.plot(own["x"], own["val_accuracy"], color=style.MUTED, linewidth=0.9, **look)
     for phase in numbers["phase"].unique():
         ax.plot([], [], "o-", color=colours[phase], markersize=4, label=f"{_PHASES[phase]} loss")
     if right:

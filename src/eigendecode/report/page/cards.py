@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from eigendecode.evidence.matching import GOOD_MATCH
 from eigendecode.report import words
-from eigendecode.report.brain.anatomy import CLASS_UNIT, EIGENVECTOR_UNIT, Anatomy, Bars
+from eigendecode.report.brain.anatomy import Anatomy, Bars
 from eigendecode.report.charts import WIDTH
 from eigendecode.report.files import Exhibit, Files, slug
 from eigendecode.report.view import View
@@ -14,9 +14,11 @@ MOST_CLASSES = 48
 
 
 def frequency_cards(data: View, anatomy: Anatomy, files: Files) -> list[Exhibit]:
-    vectors = data.eigenvectors
-    patterns = {f"frequency-{n:03}": vectors[n].rename(f"Frequency {n}") for n in data.shown}
-    cards = _cards(patterns, "frequencies", EIGENVECTOR_UNIT, anatomy, files)
+    patterns = {
+        f"frequency-{number:03}": data.eigenvectors[number].rename(f"Frequency {number}")
+        for number in data.shown
+    }
+    cards = _cards(patterns, "frequencies", words.EIGENVECTOR_UNIT, anatomy, files)
     for frequency, card in zip(data.shown, cards, strict=True):
         row = data.frequencies.loc[frequency]
         card.caption = f"λ = {abs(row['eigenvalue']):.3f}. {_how_often(data, frequency)}"
@@ -53,7 +55,7 @@ def class_cards(data: View, anatomy: Anatomy, files: Files) -> list[Exhibit]:
         f"class-{slug(label, number)}": data.class_patterns[label].rename(label)
         for number, label in enumerate(list(data.class_patterns)[:MOST_CLASSES], 1)
     }
-    cards = _cards(patterns, "classes", CLASS_UNIT, anatomy, files)
+    cards = _cards(patterns, "classes", words.CLASS_UNIT, anatomy, files)
     for card in cards:
         score = data.table("class_scores", label=card.title).iloc[0]
         card.caption = f"Recall {words.estimate(score, 'recall')}."

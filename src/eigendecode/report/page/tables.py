@@ -4,7 +4,7 @@ import pandas as pd
 
 from eigendecode.report import words
 from eigendecode.report.answer import SCORE, size_range
-from eigendecode.report.view import View
+from eigendecode.report.view import View, rows
 
 Rows = list[dict[str, str]]
 
@@ -22,20 +22,17 @@ def tiles(data: View) -> list[tuple[str, str]]:
 
 
 def planted(data: View) -> Rows:
-    found = []
-    for label, own in data.planted.items():
-        ranked = data.table("class_frequencies", graph=data.graph_name, label=label)
-        first = ranked.sort_values("rank")["frequency"].head(len(own))
-        found.append(
-            {
-                "Class": label,
-                "Planted": words.series(own),
-                "Kept": words.series(f for f in own if f in data.kept),
-                "Informative": words.series(f for f in own if f in data.informative),
-                "Relies most on": words.series(first),
-            }
-        )
-    return found
+    ranked = data.table("class_frequencies", graph=data.graph_name).sort_values("rank")
+    return [
+        {
+            "Class": label,
+            "Planted": words.series(own),
+            "Kept": words.series(f for f in own if f in data.kept),
+            "Informative": words.series(f for f in own if f in data.informative),
+            "Relies most on": words.series(rows(ranked, label=label)["frequency"].head(len(own))),
+        }
+        for label, own in data.planted.items()
+    ]
 
 
 def class_scores(data: View) -> Rows:
