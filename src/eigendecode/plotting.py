@@ -20,11 +20,10 @@ from eigendecode.errors import InputError
 from eigendecode.evidence.classes import activation_patterns
 from eigendecode.maps.atlas import Atlas
 from eigendecode.regions import listing
-from eigendecode.report import style
-from eigendecode.report.anatomy import BY_POSITION, Anatomy, Paths, read_anatomy
+from eigendecode.report import style, words
+from eigendecode.report.brain.anatomy import BY_POSITION, Anatomy, Paths, read_anatomy
+from eigendecode.report.brain.overlay import draw_overlay
 from eigendecode.report.charts import CHARTS, WIDTH
-from eigendecode.report.overlay import draw_overlay
-from eigendecode.report.patterns import CLASS_UNIT, EIGENVECTOR_UNIT
 from eigendecode.report.view import View
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def _results_plot(name: str) -> Callable[..., Axes]:
         graph: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        return _chart(name, _numbers(name, results, dataset, graph), ax)
+        return _stored_chart(name, _view(results, dataset, graph), ax)
 
     plot.__name__ = plot.__qualname__ = f"plot_{name}"
     plot.__doc__ = f"The report's figure “{CHARTS[name].title}”."
@@ -64,7 +63,7 @@ plot_reliance = _results_plot("reliance")
 def plot_training(source: Source, *, dataset: str | None = None, ax: Axes | None = None) -> Axes:
     """Loss and validation accuracy by epoch."""
     if isinstance(source, Stored):
-        return _chart("training", _numbers("training", source, dataset), ax)
+        return _stored_chart("training", _view(source, dataset), ax)
     return _chart("training", _fitted(source).history_, ax)
 
 
@@ -78,7 +77,7 @@ def plot_spectrum(
 ) -> Axes:
     """The eigenvalues, the kept frequencies and the energy, for which a decoder needs `maps`."""
     if isinstance(source, Stored):
-        return _chart("spectrum", _numbers("spectrum", source, dataset, graph), ax)
+        return _stored_chart("spectrum", _view(source, dataset, graph), ax)
     if _fitted(source).basis != "graph":
         raise InputError(f"A decoder with basis={source.basis!r} has no graph spectrum to draw.")
     numbers = pd.DataFrame({"eigenvalue": source.graph_.eigenvalues})
@@ -99,7 +98,7 @@ def plot_confusion(
 ) -> Axes:
     """The confusion matrix. A decoder needs held-out `maps` and their `labels`."""
     if isinstance(source, Stored):
-        return _chart("confusion", _numbers("confusion", source, dataset), ax)
+        return _stored_chart("confusion", _view(source, dataset), ax)
     if maps is None or labels is None or len(maps) != len(labels):
         raise InputError("Give the decoder held-out maps and one label for each.")
     names = np.union1d(_fitted(source).classes_, labels)
@@ -130,7 +129,7 @@ def plot_frequency(
     if frequency not in basis:
         raise InputError(f"There is no frequency {frequency!r}. Choose from {listing(basis)}.")
     anatomy = _anatomy(data, atlas, regions, mesh)
-    return _pattern(anatomy, basis[frequency], f"Frequency {frequency}", EIGENVECTOR_UNIT, ax)
+    return _pattern(anatomy, basis[frequency], f"Frequency {frequency}", words.EIGENVECTOR_UNIT, ax)
 
 
 def plot_class_pattern(
@@ -155,7 +154,8 @@ def plot_class_pattern(
         found = dict(pd.DataFrame(values.T, data.regions_, data.classes_.astype(str)).items())
     if str(label) not in found:
         raise InputError(f"There is no pattern of class {label!r}. There are: {listing(found)}.")
-    return _pattern(_anatomy(data, atlas, regions, mesh), found[str(label)], label, CLASS_UNIT, ax)
+    anatomy = _anatomy(data, atlas, regions, mesh)
+    return _pattern(anatomy, found[str(label)], label, words.CLASS_UNIT, ax)
 
 
 def plot_atlas(results: Stored, *, dataset: str | None = None, ax: Axes | None = None) -> Axes:
@@ -171,14 +171,13 @@ def _view(results: Stored, dataset: str | None, graph: str | None = None) -> Vie
     return View(results if isinstance(results, Archive) else Archive(results), dataset, graph)
 
 
-def _numbers(name: str, folder: Stored, dataset: str | None, graph: str | None = None) -> Any:
-    numbers = CHARTS[name].numbers(_view(folder, dataset, graph))
-    if numbers.empty:
+def _stored_chart(name: str, data: View, ax: Axes | None) -> Axes:
+    if (numbers := CHARTS[name].numbers(data)).empty:
         raise InputError(
             f"This study has no numbers for “{CHARTS[name].title}”. "
             "Its report shows the figures that it does have."
         )
-    return numbers
+    return _chart(name, numbers, ax)
 
 
 def _chart(name: str, numbers: pd.DataFrame, ax: Axes | None) -> Axes:

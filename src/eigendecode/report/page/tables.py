@@ -4,7 +4,7 @@ import pandas as pd
 
 from eigendecode.report import words
 from eigendecode.report.answer import SCORE, size_range
-from eigendecode.report.view import View
+from eigendecode.report.view import View, rows
 
 Rows = list[dict[str, str]]
 
@@ -22,20 +22,17 @@ def tiles(data: View) -> list[tuple[str, str]]:
 
 
 def planted(data: View) -> Rows:
-    found = []
-    for label, own in data.planted.items():
-        ranked = data.table("class_frequencies", graph=data.graph_name, label=label)
-        first = ranked.sort_values("rank")["frequency"].head(len(own)) if len(ranked) else []
-        found.append(
-            {
-                "Class": label,
-                "Planted": words.series(own),
-                "Kept": words.series(f for f in own if f in data.kept),
-                "Informative": words.series(f for f in own if f in data.informative),
-                "Relies most on": words.series(first),
-            }
-        )
-    return found
+    ranked = data.table("class_frequencies", graph=data.graph_name).sort_values("rank")
+    return [
+        {
+            "Class": label,
+            "Planted": words.series(own),
+            "Kept": words.series(f for f in own if f in data.kept),
+            "Informative": words.series(f for f in own if f in data.informative),
+            "Relies most on": words.series(rows(ranked, label=label)["frequency"].head(len(own))),
+        }
+        for label, own in data.planted.items()
+    ]
 
 
 def class_scores(data: View) -> Rows:
@@ -72,7 +69,7 @@ def _describe(data: View, row: pd.Series) -> str:
         return "Each fold's own choice"
     parts = [words.NAMES[row["model"]]]
     if row["role"] != "rival":
-        parts.append((words.SELECTIONS | words.CONTROLS)[row["selection"]])
+        parts.append(words.NAMES[row["selection"]])
         if row["offset"] > 0:
             parts[-1] += f" from {row['offset']:.0f}"
         if row["graph"] in words.CONTROLS or len(data.graphs) > 1:
@@ -81,9 +78,8 @@ def _describe(data: View, row: pd.Series) -> str:
 
 
 def failures(data: View) -> Rows:
-    fits = data.table("fits")
-    errors = fits.loc[fits["error"] != "", "error"].value_counts() if len(fits) else {}
-    return [{"Error": error, "Fits": str(count)} for error, count in errors.items()]
+    errors = data.table("fits")["error"].value_counts()
+    return [{"Error": error, "Fits": str(count)} for error, count in errors.items() if error]
 
 
 def overlaps(table: pd.DataFrame | None) -> Rows:
