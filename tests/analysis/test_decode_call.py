@@ -146,6 +146,7 @@ def test_neither_the_order_of_rows_nor_the_workers_change_a_result():
     )
 
 
+@pytest.mark.filterwarnings("error")
 def test_arrays_number_labels_and_a_given_split():
     labels, sides = (
         pd.factorize(DATA.labels)[0] * 5,
@@ -154,6 +155,23 @@ def test_arrays_number_labels_and_a_given_split():
     results = run(maps=DATA.graph.align(DATA.maps), labels=labels, folds=sides, **LEAN)
     assert set(results.table("predictions").row) == set(np.flatnonzero(sides == "test"))
     assert results.model.score(DATA.maps, labels) > 0.8
+    assert results.model.score(DATA.graph.align(DATA.maps), labels) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("names", "kind"),
+    [
+        ([1, 2, None], "Int64"),
+        (["a", "b", None], "category"),
+        ([1, "b", np.nan], object),
+        ([True, False, None], "boolean"),
+    ],
+)
+def test_labels_of_any_pandas_type_decode_and_missing_ones_are_left_out(names, kind, tmp_path):
+    labels = pd.Series(np.array(names, dtype=object)[pd.factorize(DATA.labels)[0]], dtype=kind)
+    results = Results(run(labels=labels, keep=3, **LEAN).save(tmp_path))
+    assert results.facts().maps == 40 and results.score > 0.8
+    assert set(results.model.classes_.astype(str)) == set(map(str, names[:2]))
 
 
 def test_images_go_through_the_atlas(tmp_path):

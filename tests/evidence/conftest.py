@@ -7,8 +7,8 @@ import pytest
 from eigendecode.decoder.classifier import Classifier
 from eigendecode.design.dataset import Dataset
 from eigendecode.design.design import Design
-from eigendecode.evidence.ablation import ablate
 from eigendecode.evidence.findings import Findings
+from eigendecode.evidence.selection.ablation import ablate
 from eigendecode.solvers.discriminant import Discriminant, Moments
 
 

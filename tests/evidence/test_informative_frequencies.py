@@ -6,11 +6,11 @@ import pytest
 
 from eigendecode import SpectralDecoder
 from eigendecode.datasets.simulate import simulate
-from eigendecode.evidence.ablation import ablate
-from eigendecode.evidence.matching import match_frequencies, neighbor_cosines
-from eigendecode.evidence.stability import chance_iou, iou_table
+from eigendecode.evidence.selection.ablation import ablate
+from eigendecode.evidence.selection.stability import chance_iou, iou_table
 from eigendecode.evidence.tables import evidence_notes, evidence_tables
 from eigendecode.graph import BrainGraph
+from eigendecode.graph.matching import match_frequencies, neighbor_cosines
 
 DATA = simulate(n_subjects=30, n_regions=24, planted=[2, 5, 8, 11, 14, 17, 20, 23])
 KEPT = sorted([*DATA.planted, 1, 3])
@@ -136,7 +136,7 @@ def test_the_closed_form_equals_replacing_each_coefficient_and_a_network_is_trie
 ):
     options = {"n_frequencies": None, "epochs": 1, "width": 4, "compile": False}
     labels = np.unique(DATA.labels, return_inverse=True)[1]
-    monkeypatch.setattr("eigendecode.evidence.ablation._NETWORK_VALUES_PER_MAP", 24 * 10)
+    monkeypatch.setattr("eigendecode.evidence.selection.ablation._NETWORK_VALUES_PER_MAP", 24 * 10)
     for model, n_tried in (("linear", 24), ("mlp", 10)):
         decoder = SpectralDecoder(DATA.graph, model=model, **options).fit(DATA.maps, labels)
         x, classifier = decoder.coefficients(DATA.maps), decoder.classifier_

@@ -133,6 +133,12 @@ def test_an_unnamed_connectome_joins_by_position_or_by_the_regions_file(lab):
         assert note in inputs.notes[-1]
 
 
+@pytest.mark.parametrize("header", ["label", "roi", "region_name"])
+def test_a_regions_table_keeps_its_networks_without_an_atlas(lab, header):
+    lab.save(pd.DataFrame({header: list(lab.simulation.maps), "network": ["a", "b"] * 8}), "r.tsv")
+    assert lab.run(source={"regions": "r.tsv"}).regions("sim").network.tolist() == ["a", "b"] * 8
+
+
 def test_an_unnamed_atlas_joins_a_named_graph_unless_the_hemispheres_are_swapped(lab):
     folder = lab.folder / "example"
     connectome = write_example(folder).connectome

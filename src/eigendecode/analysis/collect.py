@@ -20,7 +20,7 @@ from eigendecode.decoder.estimator import SpectralDecoder
 from eigendecode.design.dataset import Dataset
 from eigendecode.evidence.findings import SETTING, Findings
 from eigendecode.evidence.permutation import p_value
-from eigendecode.evidence.stability import iou_table
+from eigendecode.evidence.selection.stability import iou_table
 from eigendecode.evidence.tables import evidence_notes, evidence_tables
 from eigendecode.io.bundle import Bundle
 from eigendecode.recipes import RECIPES
@@ -147,7 +147,10 @@ def _final_model(work: Work, fit: Fit, classifier: Bundle) -> SpectralDecoder:
     )
     if setting.selection == "all":
         decoder.set_params(n_frequencies=None, selection="prune")
-    decoder.adopt(problem, dataset.regions, setting, Classifier.from_bundle(classifier))
+    as_array = dataset.unnamed and tuple(dataset.regions) == problem.graph.regions
+    decoder.adopt(
+        problem, None if as_array else dataset.regions, setting, Classifier.from_bundle(classifier)
+    )
     if atlas := dataset.anatomy.get("atlas.safetensors"):
         decoder.attachments_["atlas"] = atlas
     if confounds := dataset.confound_model(fit.fold):

@@ -21,6 +21,7 @@ from eigendecode.design.screening import rows_named, screened
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.maps.table import MapTable
+from eigendecode.regions import is_numbering
 from eigendecode.settings import DataSource, Study
 
 logger = logging.getLogger(__name__)
@@ -92,9 +93,8 @@ def checked_dataset(
         "regions.tsv": listed,
     }
     anatomy = {file: own for file, own in anatomy.items() if own is not None}
-    return Dataset(
-        name, values, regions, rows, design, confounds, graphs, anatomy, facts + notes + gaps
-    )
+    notes, unnamed = facts + notes + gaps, is_numbering(list(table.values))
+    return Dataset(name, values, regions, rows, design, confounds, graphs, anatomy, notes, unnamed)
 
 
 def _design(

@@ -27,6 +27,7 @@ class Dataset:
     graphs: dict[str, BrainGraph] = field(default_factory=dict)  # those of a connectome
     anatomy: dict[str, Any] = field(default_factory=dict)  # bundles and tables, by file
     notes: list[str] = field(default_factory=list)  # what was filled in or left out
+    unnamed: bool = False  # the maps came without names, and `regions` were taken from elsewhere
 
     def confound_model(self, fold: int) -> ConfoundModel | None:
         if self.confounds is None:

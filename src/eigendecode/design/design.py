@@ -39,7 +39,11 @@ class Design:
                     f"{_name(values, role)} is empty or NaN for {blank:,} maps, so they have no "
                     f"{role}. Fill it in, or remove those rows."
                 )
-        names = pd.unique(np.asarray(labels))
+        given = np.asarray(labels)
+        if (
+            len(set(map(type, names := pd.unique(given)))) > 1
+        ):  # text and numbers, from a spreadsheet
+            given = _text(given)
         remedy = "Give classes as labels, not ids or measurements."
         check_limit(len(names), MAX_CLASSES, "classes", remedy)
         check_spelling(names, _name(labels, "label"))
@@ -48,7 +52,7 @@ class Design:
                 f"{_name(labels, 'label')} holds one class, {listing(names)}. Decoding needs two "
                 "or more classes: check --label and --where."
             )
-        classes, numbers = np.unique(np.asarray(labels), return_inverse=True)
+        classes, numbers = np.unique(given, return_inverse=True)
         design = cls(
             classes, numbers, *(None if v is None else _text(v) for v in (subjects, groups))
         )

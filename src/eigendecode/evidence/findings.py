@@ -10,9 +10,9 @@ import pandas as pd
 from eigendecode.design.dataset import Dataset
 from eigendecode.design.design import Design
 from eigendecode.evidence.intervals import Estimate, estimate
-from eigendecode.evidence.matching import match_frequencies
 from eigendecode.evidence.scores import scorable
 from eigendecode.graph import BrainGraph
+from eigendecode.graph.matching import match_frequencies
 
 SETTING = [
     "dataset", "graph", "role", "model", "selection", "n_frequencies", "offset", "depth", "width",

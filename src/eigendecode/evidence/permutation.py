@@ -8,6 +8,7 @@ accuracy of the better of two decoders that need only the class means of each pe
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +21,7 @@ from eigendecode.solvers.discriminant import length_floor, normalised, squared_l
 LANDMARKS = 192  # of the kernel features
 KERNEL_RATE = 1.5
 FEWEST_FREQUENCIES = 3  # of the sparse decoder, which otherwise takes one for each class
-VALUES_AT_ONCE = 2**22
+VALUES_AT_ONCE = 2**20
 
 
 def permutation_scores(
@@ -29,7 +30,7 @@ def permutation_scores(
     """The statistic for the true labels, then for `count` permutations of them."""
     exchange, random = Exchange.of(design), np.random.default_rng(seed)
     test = _Test(_features(coefficients, random), coefficients.shape[1], design, exchange.cells)
-    at_once = 1 + VALUES_AT_ONCE // (len(design.classes) * max(test.width, test.most_held_out))
+    at_once = 1 + VALUES_AT_ONCE // (len(design.classes) * test.width)
 
     def draws() -> Iterator[np.ndarray]:
         yield exchange.labels[None]
@@ -59,62 +60,71 @@ def _features(coefficients: np.ndarray, random: np.random.Generator) -> np.ndarr
     return features
 
 
+class _Fold(NamedTuple):
+    cells: np.ndarray
+    sums: np.ndarray  # of each cell's weighted features, with its weight in the last column
+    rows: np.ndarray  # the maps that it tests: none, for the training side of a split
+    ridge: np.ndarray  # (features, rows): class means times this are the ridge's logits
+    standardised: np.ndarray  # (frequencies, rows)
+
+
 class _Test:
     """Holds what no permutation changes. Each subject weighs the same within each class."""
 
     def __init__(
         self, features: np.ndarray, n_frequencies: int, design: Design, cells: np.ndarray
     ) -> None:
-        self.n_classes, self.width = len(design.classes), features.shape[1]
-        held_out_in = np.asarray(design.held_out_in)
+        self.n_classes, self.cells, self.folds = len(design.classes), cells, []
         owners = np.arange(len(design)) if design.subjects is None else design.subjects
         parts = crossed(cells, owners)  # a group that moves as a whole still has its subjects
         self.weights = (1 / np.bincount(parts)[parts]).astype(np.float32)
-        self.cells, self.cell_weights = cells, np.bincount(cells, self.weights).astype(np.float32)
-        self.cell_sums = sum_by(cells, features, self.weights)
-        cell_folds = held_out_in[np.unique(cells, return_index=True)[1]]
         self.scale = 1 / (features[:, :n_frequencies].std(axis=0) + 1e-9)
-        products, self.folds = (features.T @ features).astype(np.float64), []
-        ridge = np.eye(self.width) * (products.trace() / len(features) + 1e-9)
-        for fold in design.folds:
-            rows = np.flatnonzero(held_out_in == fold)
+        products = (features.T @ features).astype(np.float64)
+        products += np.eye(len(products)) * (products.trace() / len(features) + 1e-9)
+        for fold in np.unique(np.asarray(design.held_out_in)):
+            rows = np.flatnonzero(design.held_out_in == fold)
+            members, places = np.unique(cells[rows], return_inverse=True)
+            with_ones = np.pad(features[rows], ((0, 0), (0, 1)), constant_values=1)
+            sums, rows = (
+                sum_by(places, with_ones, self.weights[rows]),
+                rows[: None if fold >= 0 else 0],
+            )
             own = features[rows]
-            solved = cho_solve(cho_factor(products - own.T @ own + ridge), own.T).astype(np.float32)
-            standardised = np.ascontiguousarray((own[:, :n_frequencies] * self.scale).T)
-            self.folds.append((rows, np.flatnonzero(cell_folds == fold), solved, standardised))
-        self.most_held_out = max(len(rows) for rows, *_ in self.folds)
+            ridge = cho_solve(cho_factor(products - own.T @ own), own.T).astype(np.float32)
+            self.folds.append(
+                _Fold(members, sums, rows, ridge, (own[:, :n_frequencies] * self.scale).T)
+            )
+        self.width = max(len(products) * len(self.folds), *(len(own.rows) for own in self.folds))
 
     def scores(self, labels: np.ndarray) -> np.ndarray:
         """The statistic for each row of `labels` (permutations, cells)."""
         places = labels + self.n_classes * np.arange(len(labels))[:, None]
-        all_sums, all_weights = self._class_sums(places, np.arange(labels.shape[1]))
-        hits, tested = np.zeros((2, all_weights.size)), np.zeros(all_weights.size)
-        for rows, cells, solved, standardised in self.folds:
-            sums, weights = self._class_sums(places, cells)
-            tested += weights.ravel()
-            weights = all_weights - weights
-            means = np.subtract(all_sums, sums, out=sums)
-            means /= np.maximum(weights, 0.5)[..., None]
+        by_fold = [self._class_sums(places, fold) for fold in self.folds]
+        total, (tested, *hits) = sum(by_fold), np.zeros((3, len(labels), self.n_classes))
+        for fold, sums in zip(self.folds, by_fold, strict=True):
+            tested += sums[..., -1] * bool(len(fold.rows))
+            weights = np.subtract(total, sums, out=sums)[..., -1]
+            means = sums[..., :-1] / np.maximum(weights, 0.5)[..., None]
             unseen = np.where(weights > 0.5, np.float32(0), -np.inf)[..., None]
-            truth = labels[:, self.cells[rows]]
-            decoders = _products(means, solved), self._nearest(means, weights, standardised)
+            truth = places[:, self.cells[fold.rows]]
+            decoders = (
+                _products(means, fold.ridge),
+                self._nearest(means, weights, fold.standardised),
+            )
             for own, logits in zip(hits, decoders, strict=True):
                 logits += unseen
-                right = np.take_along_axis(logits, truth[:, None], axis=1)[:, 0] >= logits.max(
-                    axis=1
-                )
-                keys = places[:, self.cells[rows]].ravel()
-                own += np.bincount(keys, (right * self.weights[rows]).ravel(), len(own))
-        recalls = (hits / np.maximum(tested, 0.5)).reshape(2, *all_weights.shape).sum(axis=-1)
-        return recalls.max(axis=0) / (tested.reshape(all_weights.shape) > 0.5).sum(axis=-1)
+                true = np.take_along_axis(logits.reshape(own.size, len(fold.rows)), truth, axis=0)
+                right = (true >= logits.max(axis=1)) * self.weights[fold.rows]
+                own += np.bincount(truth.ravel(), right.ravel(), own.size).reshape(own.shape)
+        recalls = (np.array(hits) / np.maximum(tested, 0.5)).sum(axis=-1)
+        return recalls.max(axis=0) / (tested > 0.5).sum(axis=-1)
 
-    def _class_sums(self, places: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Over `cells`: the features (permutations, classes, width), and the weights."""
-        keys, shape = places[:, cells].T.ravel(), (len(places), self.n_classes)
-        entries = np.ones(len(keys), np.float32), keys, np.arange(0, len(keys) + 1, len(places))
-        members = sparse.csc_array(entries, (shape[0] * shape[1], len(cells)))
-        sums = members @ (self.cell_sums[cells] if len(cells) < places.shape[1] else self.cell_sums)
-        return sums.reshape(*shape, -1), (members @ self.cell_weights[cells]).reshape(shape)
+    def _class_sums(self, places: np.ndarray, fold: _Fold) -> np.ndarray:
+        """(permutations, classes, features and weight)."""
+        keys, count = places[:, fold.cells].T.ravel(), len(places)
+        entries = np.ones(len(keys), np.float32), keys, np.arange(0, len(keys) + 1, count)
+        members = sparse.csc_array(entries, (count * self.n_classes, len(fold.cells)))
+        return (members @ fold.sums).reshape(count, self.n_classes, -1)
 
     def _nearest(self, means: np.ndarray, weights: np.ndarray, maps: np.ndarray) -> np.ndarray:
         means = means[..., : len(maps)] * self.scale
@@ -128,4 +138,4 @@ class _Test:
 
 def _products(means: np.ndarray, maps: np.ndarray) -> np.ndarray:
     """(permutations, classes, maps), as one matrix product."""
-    return (means.reshape(-1, means.shape[-1]) @ maps).reshape(*means.shape[:2], -1)
+    return (means.reshape(-1, means.shape[-1]) @ maps).reshape(*means.shape[:2], maps.shape[1])

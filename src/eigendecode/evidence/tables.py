@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from eigendecode.evidence import classes, frequencies, gains, stability, summary
+from eigendecode.evidence import classes, gains, summary
 from eigendecode.evidence.findings import Findings
+from eigendecode.evidence.selection import frequencies, stability
 from eigendecode.regions import listing
 from eigendecode.scaling import z_scored
 

@@ -64,5 +64,5 @@ def _describe(row: Any, several_graphs: bool) -> str:
     selection += f" from {row.offset:.0f}" * bool(row.offset)
     named = several_graphs or row.graph in words.BASES
     graph = f" on {words.BASES.get(row.graph, row.graph)}" * named
-    name = f"  control: {row.model}," if row.role == "control" else f"{row.model},"
+    name = "  control:" if row.role == "control" else f"{row.model},"
     return f"{name} {selection}{graph}{failed}"

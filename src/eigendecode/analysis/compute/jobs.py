@@ -1,6 +1,7 @@
 """Group fits into jobs: closed forms by fold, basis and labels, and networks by setting."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -38,7 +39,7 @@ class Job:
         """`device` picks one of several GPUs."""
         backend = self.backend and replace(self.backend, device=device or self.backend.device)
         # The number of threads changes how sums round, so every process uses the same.
-        with threadpool_limits(self.threads):
+        with threadpool_limits(self.threads), backend.activated() if backend else nullcontext():
             return self.do(replace(site or Site(), backend=backend))
 
 

@@ -17,10 +17,10 @@ from eigendecode.design.dataset import Dataset
 from eigendecode.design.design import FINAL, Design
 from eigendecode.design.exchange import Exchange
 from eigendecode.errors import TrainingError
-from eigendecode.evidence.ablation import ablate
 from eigendecode.evidence.permutation import permutation_scores
 from eigendecode.evidence.rivals import rival_scores
 from eigendecode.evidence.scores import accuracies
+from eigendecode.evidence.selection.ablation import ablate
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle
 from eigendecode.recipes import RECIPES, Recipe

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eigendecode.evidence.matching import GOOD_MATCH
+from eigendecode.graph.matching import GOOD_MATCH
 from eigendecode.report import words
 from eigendecode.report.brain.anatomy import Anatomy, Bars
 from eigendecode.report.charts import WIDTH

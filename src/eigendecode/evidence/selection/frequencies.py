@@ -8,9 +8,9 @@ import pandas as pd
 
 from eigendecode.evidence.findings import Findings
 from eigendecode.evidence.intervals import holm
-from eigendecode.evidence.matching import neighbor_cosines
-from eigendecode.evidence.stability import kept_masks
+from eigendecode.evidence.selection.stability import kept_masks
 from eigendecode.evidence.summary import with_interval
+from eigendecode.graph.matching import neighbor_cosines
 
 
 def frequency_tables(findings: Findings, z_maps: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from eigendecode.graph import BrainGraph
+from eigendecode.graph.brain_graph import BrainGraph
 from eigendecode.graph.fourier import fourier_basis, knn_adjacency
 
 # Above this |cosine| two patterns share most of their variance, so each has one match at most.

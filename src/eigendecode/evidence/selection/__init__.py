@@ -1,0 +1,1 @@
+"""Which frequencies are kept, how stably, and what each is worth."""
