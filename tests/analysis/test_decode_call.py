@@ -197,6 +197,7 @@ def test_images_go_through_the_atlas(tmp_path):
         ({"maps": DATA.maps.iloc[:, 1:]}, DATA.maps.columns[0]),
         ({"maps": DATA.maps.assign(site="a")}, "not numbers: 'site'"),
         ({"folds": np.arange(60) % 2}, "split subjects"),
+        ({"confounds": {"age": ["30"] * 41 + ["89+"] + ["31"] * 18}}, "row 42, column 'age'"),
         ({"keep": 25}, "from 1 to 24"),
         ({"model": "svm"}, "not 'svm'"),
     ],

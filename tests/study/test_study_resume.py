@@ -119,6 +119,21 @@ def test_an_extension_can_be_given_up(lab, monkeypatch):
     pd.testing.assert_frame_equal(finished, lab.fits(lab.run()))
 
 
+def test_the_graph_of_an_extension_that_was_given_up_is_not_used_for_another(lab, monkeypatch):
+    lab.run()
+    both = {"graphs": {"toy": "graph.tsv", "second": "second.tsv"}}
+    lab.save(lab.simulation.connectome.pow(3).reset_index(names="region"), "second.tsv")
+    with monkeypatch.context() as patch, pytest.raises(AttributeError):
+        patch.delattr(tasks.Job, "run")
+        lab.run(source=both)
+    lab.run()
+    shutil.copy(lab.folder / "graph.tsv", lab.folder / "second.tsv")
+    results = lab.run(source=both)
+    assert (
+        results.graph("sim", "second").connectome == results.graph("sim", "toy").connectome
+    ).all()
+
+
 def test_whatever_is_damaged_is_named_and_then_redone(lab, cli):
     results = lab.run(ablation=True, permutations=9)
     tables = {name: results.table(name) for name in ("frequencies", "summary")}

@@ -28,7 +28,7 @@ class Classifier:
     mixture: Mixture | None = None
     network: Bundle | None = None
     votes: np.ndarray = field(default_factory=lambda: np.ones(1))
-    linear_vote: float = 1.0  # of the discriminant, if it judged alone
+    linear_vote: float = 1.0  # of the discriminant, if it judged without the mixture
     val_accuracy: float = np.nan
     val_balanced_accuracy: float = np.nan
     seconds: float = 0.0

@@ -128,21 +128,16 @@ def train(
 
     def finished(trainee: Trainee) -> tuple[Classifier, _Split]:
         start, split = begun.pop(0)
-        history = start.history[:-1] + trainee.history
-        learnt = {"frequencies": trainee.frequencies, "network": trainee.network}
-        return replace(start, history=history, **learnt), split  # type: ignore[arg-type]
+        start.history = start.history[:-1] + trainee.history
+        start.frequencies, start.network = trainee.frequencies, trainee.network
+        return start, split
 
     n_maps, first = max(problem.n_training for problem in problems), problems[0]
     network = recipe.network(setting, first.n_training, epochs)
     each = estimate(setting, network, n_maps, len(first.basis), len(first.design.classes), backend)
     count = sum(len(problem.validations) + refits for problem in problems)
-    trained = map(
-        finished,
-        train_in_stacks(
-            trainees(), count, setting, network, each, backend, on_progress, checkpoints
-        ),
-    )
-    classifiers = []
+    how = setting, network, each, backend, on_progress, checkpoints
+    trained, classifiers = map(finished, train_in_stacks(trainees(), count, *how)), []
     for problem in problems:
         inner = list(islice(trained, len(problem.validations)))
         trials = [_Trial(*pair, backend.device, backend.precision) for pair in inner]
@@ -181,19 +176,13 @@ def _validated(final: Classifier, trials: Sequence[_Trial]) -> Classifier:
         for name in ("opinions", "labels", "log_prior", "log_shares")
     )
     if final.discriminant:
-        final.votes = calibrate(opinions, log_shares, labels)
-        alone = (
-            final.votes
-            if len(final.votes) == 1
-            else calibrate(opinions[..., :1], log_shares, labels)
-        )
+        final.votes = alone = calibrate(opinions, log_shares, labels)
+        if final.mixture:
+            alone = calibrate(opinions[..., :1], log_shares, labels)
         final.linear_vote = float(alone[0])
-    hits = (opinions @ final.votes + log_prior).argmax(axis=1) == labels
-    sizes = np.bincount(labels)
-    final.val_accuracy = float(hits.mean())
-    final.val_balanced_accuracy = float(
-        np.mean(np.bincount(labels, hits)[sizes > 0] / sizes[sizes > 0])
-    )
+    hits, sizes = (opinions @ final.votes + log_prior).argmax(axis=1) == labels, np.bincount(labels)
+    recalls = np.bincount(labels, hits)[sizes > 0] / sizes[sizes > 0]
+    final.val_accuracy, final.val_balanced_accuracy = float(hits.mean()), float(recalls.mean())
     final.seconds += sum(trial.seconds for trial in trials)
     for row in final.history:
         row.setdefault("val_accuracy", final.val_accuracy)

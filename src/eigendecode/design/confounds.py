@@ -31,11 +31,8 @@ def read_confounds(cells: pd.DataFrame, numeric: Sequence[str] | None = None) ->
     for name, column in cells.items():
         text = column.astype("string").str.strip().str.lower().str.removesuffix(".0")
         text = text.mask(text.isin(_MISSING))
-        if (
-            name in numeric
-            if numeric is not None
-            else _is_numeric(str(name), column, text.dropna())
-        ):
+        as_before = None if numeric is None else name in numeric
+        if as_before or (as_before is None and _is_numeric(str(name), column, text.dropna())):
             values = to_numbers(text.fillna("").to_frame(), "the confounds")[:, 0]
             columns[str(name)] = np.where(np.isfinite(values), values, np.nan)
         else:

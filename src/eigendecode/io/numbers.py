@@ -40,7 +40,9 @@ def to_numbers(frame: pd.DataFrame, source: str) -> np.ndarray:
     """The text of a frame from `read_table` as a float64 array, with NaN for missing values."""
     return parse_columns(
         [pa.array(cells.tolist(), pa.string()) for _, cells in frame.items()],
-        lambda row, column: f"row {row + 1}, column {frame.columns[column]!r} of {source}",
+        lambda row, column: (
+            f"row {frame.index[row] + 1}, column {frame.columns[column]!r} of {source}"
+        ),
     )
 
 

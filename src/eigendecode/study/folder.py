@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -72,9 +73,7 @@ class Folder(Workspace):
 
     def read_stored(self) -> None:
         """A fit that failed in an earlier run is tried again."""
-        for path in sorted(
-            self.path.glob("fits/*.safetensors"), key=lambda own: own.stat().st_mtime
-        ):
+        for path in sorted(self.path.glob("fits/*.safetensors"), key=os.path.getmtime):
             try:
                 self._read(path)
             except InputError:
@@ -84,8 +83,11 @@ class Folder(Workspace):
 
     def finish(self, results: Results) -> None:
         results.write(self.path)
-        for name in set(self.earlier.files if self.earlier else ()) - set(results.record.files):
-            (self.path / name).unlink(missing_ok=True)  # no longer asked for, or now elsewhere
+        # What is no longer asked for goes, and so do the graphs of an extension that was given up.
+        written = [self.path / name for name in (self.earlier.files if self.earlier else ())]
+        written += self.path.glob("datasets/*/graphs/**/*.safetensors")
+        for path in set(written) - {self.path / name for name in results.record.files}:
+            path.unlink(missing_ok=True)
         shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
         for cut_off in self.path.rglob(".partial-*"):  # the writes of killed runs
             cut_off.unlink(missing_ok=True)
@@ -134,15 +136,10 @@ class Folder(Workspace):
                 self.outcomes[key], self._files[key] = replace(outcome, parts={}), path
 
     def _mark(self) -> None:
-        earlier = self.earlier or self._record
-        update = {
-            "backend": self.fixed,
-            "fixed": earlier.fixed | self._record.fixed,
-            "files": earlier.files,
-        }
+        earlier, own = self.earlier or self._record, self._record
+        kept = {"backend": self.fixed, "fixed": earlier.fixed | own.fixed, "files": earlier.files}
         write_study(
-            self.study.model_copy(update={"record": self._record.model_copy(update=update)}),
-            self.path,
+            self.study.model_copy(update={"record": own.model_copy(update=kept)}), self.path
         )
 
     def _compare(self) -> None:
@@ -177,20 +174,15 @@ class Folder(Workspace):
             )
 
     def _covers(self, written: Study) -> bool:
-        study = self.study
-        return (
-            all(
-                name in study.datasets and own.graphs.keys() <= study.datasets[name].graphs.keys()
-                for name, own in written.datasets.items()
-            )
-            and written.search == study.search
-            and written.ablation <= study.ablation
-            and written.permutations <= study.permutations
-            and expand(
-                written, {name: self.datasets[name] for name in written.datasets}, {}
-            ).fits.keys()
-            <= expand(study, self.datasets, {}).fits.keys()
-        )
+        study, datasets = self.study, self.datasets
+        for name, own in written.datasets.items():
+            if name not in datasets or own.graphs.keys() - study.datasets[name].graphs.keys():
+                return False
+        amounts = ("ablation", "final_model", "permutations")
+        fewer = any(getattr(study, name) < getattr(written, name) for name in amounts)
+        fits = expand(written, {name: datasets[name] for name in written.datasets}, {}).fits
+        lost = fits.keys() - expand(study, datasets, {}).fits.keys()
+        return not (fewer or lost) and written.search == study.search
 
 
 def _differences(recorded: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -24,7 +24,7 @@ PASS = 2e-9  # seconds for each value of an array that is read and written once
 
 
 def _sizes(dataset: Dataset) -> tuple[int, int, int]:
-    return *dataset.values.shape, len(dataset.design.classes)  # type: ignore[return-value]
+    return len(dataset.design), len(dataset.regions), len(dataset.design.classes)
 
 
 def _memory(dataset: Dataset, copies: float, squares: float) -> int:
@@ -48,26 +48,22 @@ def of_graph(dataset: Dataset) -> Cost:
 def of_unit(dataset: Dataset, fits: Sequence[Fit]) -> Cost:
     maps, regions, classes = _sizes(dataset)
     settings = [fit.setting for fit in fits]
-    split = (
-        PRODUCT * (maps + min(maps, 4000) + regions) * regions**2 / 2 + PASS * 8 * maps * regions
+    # One split's products, values passed over, and fixed seconds.
+    products, passes, fixed = (
+        (maps + min(maps, 4000) + regions) * regions**2 / 2,
+        8 * maps * regions,
+        0.0,
     )
     if any(setting.selection == "prune" for setting in settings):
-        split += (
-            0.004
-            + PRODUCT * regions**3 / 2
-            + PASS * regions * (20 * regions + 30 * min(classes**2, 1000))
-        )
+        products, fixed = products + regions**3 / 2, 0.004
+        passes += regions * (20 * regions + 30 * min(classes**2, 1000))
     for kept, model in ((setting.n_frequencies, setting.model) for setting in settings):
-        split += (
-            6e-4
-            + PRODUCT * kept**2 * (maps / 2 + kept / 4)
-            + PASS * maps * (6 * kept + 10 * classes)
-        )
+        products, fixed = products + kept**2 * (maps / 2 + kept / 4), fixed + 6e-4
+        passes += maps * (6 * kept + 10 * classes)
         if model == "mixture":
-            split += 3e-4 * classes + PRODUCT * kept * (
-                2 * kept**2 + maps * (kept + min(maps, 4000) / 4)
-            )
-    seconds = _splits(dataset, fits[0]) * split + maps * regions * (PRODUCT * regions + 15 * PASS)
+            products += kept * (kept**2 / 2 + maps * (kept + min(maps, 4000) / 2))
+    seconds = _splits(dataset, fits[0]) * (PRODUCT * products + PASS * passes + fixed)
+    seconds += maps * regions * (PRODUCT * regions + 15 * PASS)
     return seconds + of_graph(dataset)[0] * (fits[0].graph == "pca"), _memory(dataset, 4, 9)
 
 
@@ -83,10 +79,7 @@ def of_rival(dataset: Dataset, fit: Fit) -> Cost:
 def of_permutations(dataset: Dataset, count: int) -> Cost:
     maps, regions, classes = _sizes(dataset)
     width = regions + 192
-    each = (
-        maps * (width * (PRODUCT * classes + PASS / 5) + 2 * PASS * classes)
-        + 30 * PASS * classes * width
-    )
+    each = maps * width * (PRODUCT * classes + PASS / 5) + PASS * classes * (2 * maps + 30 * width)
     return count * each + 2 * PRODUCT * width**2 * (width + maps), _memory(dataset, 4, 5)
 
 
@@ -123,6 +116,9 @@ def of_the_rest(dataset: Dataset, learned: bool, report: bool) -> Cost:
 
 def slowness() -> float:
     """How many times longer this machine takes than the constants say."""
-    matrix = np.ones((512, 512))
+    matrix, values = np.ones((512, 512)), np.ones((1000, 1000))
     with threadpool_limits(1):
-        return min(repeat(lambda: matrix @ matrix, number=2, repeat=5)) / (2 * PRODUCT * 512**3)
+        seconds = min(
+            repeat(lambda: (matrix @ matrix, np.exp(values) + values), number=1, repeat=9)
+        )
+    return seconds / (PRODUCT * 512**3 + 4 * PASS * values.size)

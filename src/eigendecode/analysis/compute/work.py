@@ -121,11 +121,9 @@ class Work:
             columns = model.design(dataset.confounds)
             training, held_out = columns[~tested], columns[tested]
         seed = derive_seed(fit.seed, fit.fold)
-        scores, validation = rival_scores(name, training, design.subset(~tested), held_out, seed)
+        scores, validated = rival_scores(name, training, design.subset(~tested), held_out, seed)
         outcome = _scored(scores, design, fit.fold)
-        outcome.meta |= dict(
-            zip(("val_accuracy", "val_balanced_accuracy"), validation, strict=True)
-        )
+        outcome.meta["val_accuracy"], outcome.meta["val_balanced_accuracy"] = validated
         outcome.meta["parameters"] = len(design.classes) * (training.shape[1] + 1)
         outcome.meta["seconds"] = round(time.perf_counter() - started, 3)
         return [outcome]
@@ -142,7 +140,8 @@ class Work:
 
     def permute(self, site: Site) -> list[Bundle]:
         """No label enters the scaling, the confounds' removal or the graph, so all maps may."""
-        dataset, graph = self.dataset, self.graph("pca", self.dataset.design.final_fold)
+        dataset = self.dataset
+        graph = self.graphs[self.study.datasets[dataset.name].first_graph, None]
         coefficients = graph.gft(dataset.named(z_scored(dataset.cleaned(FINAL))))
         count, seed = self.study.permutations, self.study.seed
         return [Bundle({"scores": permutation_scores(coefficients, dataset.design, count, seed)})]
