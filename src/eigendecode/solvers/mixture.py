@@ -10,7 +10,8 @@ import numpy as np
 
 from eigendecode.solvers.discriminant import length_floor, normalised, squared_lengths
 
-CLUSTER_SIZES = (4, 6, 8, 12, 16, 24) * 3  # a clustering each; many even out their luck
+CLUSTER_SIZES = (4, 6, 8, 12, 16, 24)  # a clustering each
+REPEATS, REPEATED_VALUES = (2, 6), 1_500_000  # more even out the luck; large studies need fewer
 FEWEST_MAPS = 3  # in a prototype, so that a stored model holds no training map
 MOST_MAPS, MOST_OF_A_CLASS = 4_000, 500  # to cluster
 ROUNDS = 4
@@ -30,12 +31,13 @@ class Mixture:
     @classmethod
     def fit(cls, whitened: np.ndarray, labels: np.ndarray, n_classes: int, seed: int) -> Self:
         floor, random = length_floor(whitened), np.random.default_rng(seed)
+        repeats = np.clip(REPEATED_VALUES // whitened[:MOST_MAPS].size, *REPEATS)
         prototypes, log_weights = [], []
         for label in range(n_classes):
             rows = random.permutation(np.flatnonzero(labels == label))
             share = len(rows) * MOST_MAPS // len(labels)
             rows = rows[: np.clip(share, 2 * max(CLUSTER_SIZES), MOST_OF_A_CLASS)]
-            centres, sizes = _clusters(normalised(whitened[rows], floor), random)
+            centres, sizes = _clusters(normalised(whitened[rows], floor), int(repeats), random)
             prototypes.append(centres)
             log_weights.append(np.log(sizes / sizes.sum()))
         starts = np.cumsum([0, *map(len, prototypes[:-1])])
@@ -51,9 +53,11 @@ class Mixture:
         return np.vstack(parts)
 
 
-def _clusters(maps: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and sizes of spherical k-means, run once for each of CLUSTER_SIZES."""
-    counts = [len(maps) // size for size in CLUSTER_SIZES if len(maps) >= 2 * size]
+def _clusters(
+    maps: np.ndarray, repeats: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and sizes of spherical k-means, run `repeats` times for each of CLUSTER_SIZES."""
+    counts = [len(maps) // size for size in CLUSTER_SIZES * repeats if len(maps) >= 2 * size]
     members = np.ones((1, len(maps)), dtype=bool)
     if counts:
         products, starts = maps @ maps.T, np.cumsum([0, *counts[:-1]])
