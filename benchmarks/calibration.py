@@ -53,7 +53,7 @@ def no_signal(design, seed):
 
 
 def analysed(study, seed):
-    logging.getLogger("eigendecode").setLevel(logging.ERROR)
+    logging.basicConfig(handlers=[logging.NullHandler()])  # in each worker
     results = decode(**study, controls=False, rivals=False, seed=seed)
     return results, results.table("summary").iloc[0], results.table("frequencies").informative
 
