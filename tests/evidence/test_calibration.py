@@ -58,6 +58,15 @@ def test_permutations_raise_false_alarms_at_their_rate(design):
     assert np.mean(p <= 0.05) <= 0.12 and 0.4 < p.mean() < 0.68
 
 
+def test_a_class_with_more_repeats_does_not_favour_the_true_labels():
+    rng, p = np.random.default_rng(0), []
+    subjects = np.repeat(np.arange(30), [8, 1] * 15)
+    for _ in range(300):
+        maps = rng.normal(size=(len(subjects), 32)) + 1.5 * rng.normal(size=(30, 32))[subjects]
+        p.append(p_value_of(maps, subjects % 2, subjects))
+    assert np.mean(p) > 0.5
+
+
 def test_permutations_detect_dense_sparse_and_nonlinear_signals():
     rng, labels = np.random.default_rng(0), np.arange(160) % 2
     noise, signs = rng.normal(size=(160, 400)), rng.choice([-1, 1], (160, 1))

@@ -125,6 +125,7 @@ def test_the_permutation_statistic_refits_both_decoders_on_each_draw():
     random, exchange = np.random.default_rng(5), Exchange.of(design)
     features = permutation._features(x, random).astype(float)
     weights = 1 / np.bincount(exchange.cells)[exchange.cells]
+    features -= np.average(features, 0, weights)
     ridge = np.mean(np.sum(features**2, axis=1)) * np.eye(features.shape[1])
     expected = []
     for labels in np.vstack([exchange.labels, exchange.draw(random, 9)])[:, exchange.cells]:

@@ -55,9 +55,7 @@ def _features(coefficients: np.ndarray, random: np.random.Generator) -> np.ndarr
         return np.exp(-KERNEL_RATE * squares)
 
     root = np.linalg.cholesky(kernel(landmarks) + 1e-3 * np.eye(len(landmarks), dtype=np.float32))
-    features = np.hstack([maps, solve_triangular(root, kernel(maps).T, lower=True).T])
-    features -= features.mean(axis=0)
-    return features
+    return np.hstack([maps, solve_triangular(root, kernel(maps).T, lower=True).T])
 
 
 class _Fold(NamedTuple):
@@ -78,6 +76,8 @@ class _Test:
         owners = np.arange(len(design)) if design.subjects is None else design.subjects
         parts = crossed(cells, owners)  # a group that moves as a whole still has its subjects
         self.weights = (1 / np.bincount(parts)[parts]).astype(np.float32)
+        # A plain mean lies nearer the class with more repeats, which favours the true labels.
+        features -= self.weights @ features / self.weights.sum()
         self.scale = 1 / (features[:, :n_frequencies].std(axis=0) + 1e-9)
         products = (features.T @ features).astype(np.float64)
         products += np.eye(len(products)) * (products.trace() / len(features) + 1e-9)
