@@ -24,7 +24,6 @@ class Simulation:
     graph: BrainGraph
     planted: tuple[int, ...]  # ascending; empty when there is no signal
     planted_by_class: dict[str, tuple[int, ...]]
-    coordinates: pd.DataFrame  # x, y, z in MNI millimetres, indexed by region name
 
 
 def simulate(
@@ -99,7 +98,6 @@ def simulate(
             name: tuple(np.flatnonzero(shift).tolist())
             for name, shift in zip(class_names.tolist(), shifts, strict=True)
         },
-        coordinates=regions[["x", "y", "z"]],
     )
 
 
