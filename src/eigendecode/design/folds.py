@@ -12,7 +12,7 @@ from eigendecode.errors import InputError
 from eigendecode.maps.vocabulary import is_covariate
 from eigendecode.regions import listing
 from eigendecode.scaling import z_scored
-from eigendecode.solvers.discriminant import sum_by
+from eigendecode.solvers.discriminant import class_means
 
 DEFAULT_FOLDS = 5
 SIDES = {
@@ -99,7 +99,7 @@ def _holds_people(name: str, ids: pd.Series, maps: np.ndarray, design: Design) -
     scores, people = z_scored(maps[:, :: 1 + maps.shape[1] // 64]), codes(ids)
     for keys in (design.labels, people):  # take out the classes' means, then the people's
         before = np.square(scores).sum()
-        scores -= (sum_by(keys, scores) / np.bincount(keys)[:, None])[keys]
+        scores -= class_means(scores, keys, keys.max() + 1)[1][keys]
     by_chance = (len(ids) - people.max() - 1) / (len(ids) - 1)
     return bool(np.square(scores).sum() < (1 - _ALIKE) * by_chance * before)
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from eigendecode.design.design import Design
 from eigendecode.evidence.scores import accuracies
 from eigendecode.scaling import Scaling
-from eigendecode.solvers.discriminant import sum_by
+from eigendecode.solvers.discriminant import class_means
 from eigendecode.solvers.margin import Line, cross_entropy, margin_path, squared_hinge
 
 RIVALS = ("logistic", "svm", "lda")
@@ -75,8 +75,7 @@ def _path(
 
 def _lda_path(maps: np.ndarray, labels: np.ndarray, grid: tuple[Any, ...]) -> Iterator[Line]:
     """scikit-learn's LDA with equal priors. Its fixed shrinkages share one decomposition here."""
-    counts = np.bincount(labels)
-    means = sum_by(labels, maps) / counts[:, None]
+    counts, means = class_means(maps, labels, labels.max() + 1)
     residuals = (maps - means[labels]) / np.sqrt(len(counts) * counts)[labels, None]
     variances, axes = np.linalg.eigh(residuals.T @ residuals)
     for shrinkage in grid:

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from eigendecode.design.design import codes
+from eigendecode.design.exchange import crossed
 
 
 def accuracies(
@@ -20,7 +21,7 @@ def accuracies(
 def scorable(labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The held-out maps whose class also occurs outside their fold."""
     classes = codes(labels)
-    cells = codes(folds * (classes.max() + 1) + classes)
+    cells = crossed(folds, classes)
     return (folds >= 0) & (np.bincount(cells)[cells] < np.bincount(classes)[classes])
 
 

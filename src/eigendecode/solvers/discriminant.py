@@ -59,7 +59,7 @@ def region_noise(
     rows = np.random.default_rng(0).permutation(len(labels))[:ENOUGH_MAPS]
     some, labels = coefficients[rows], labels[rows]
     maps = normalised(some, length_floor(some)) @ basis.T
-    maps -= _class_means(maps, labels, n_classes)[1][labels]
+    maps -= class_means(maps, labels, n_classes)[1][labels]
     variances = squared_lengths(maps.T) / len(maps)
     scaled = basis * np.sqrt(variances + 1e-3 * variances.mean() + 1e-18)[:, None]
     return scaled.T @ scaled
@@ -83,7 +83,7 @@ class Moments:
         floor = length_floor(coefficients)
         x = normalised(coefficients, floor)
         center = x.mean(axis=0)
-        counts, means = _class_means(x, labels, n_classes)
+        counts, means = class_means(x, labels, n_classes)
         x -= means[labels]
         means[counts > 0] -= center
         return cls(floor, center, counts, means, x.T @ x / len(x), noise)
@@ -134,6 +134,7 @@ class Discriminant:
         return products / np.sqrt(lengths)[..., None] + (self.bias - self.center @ self.weight)
 
 
-def _class_means(x: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, ...]:
+def class_means(x: np.ndarray, labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, ...]:
+    """The size and the mean row of each class. An empty class has a mean of zero."""
     counts = np.bincount(labels, minlength=n_classes)
     return counts, sum_by(labels, x, count=n_classes) / np.maximum(counts, 1)[:, None]

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from eigendecode.analysis.plan import Fit
 from eigendecode.design.dataset import Dataset
+from eigendecode.evidence.permutation import LANDMARKS
 from eigendecode.recipes import RECIPES
 from eigendecode.settings import Study
 
@@ -78,7 +79,7 @@ def of_rival(dataset: Dataset, fit: Fit) -> Cost:
 
 def of_permutations(dataset: Dataset, count: int) -> Cost:
     maps, regions, classes = _sizes(dataset)
-    width = regions + 192
+    width = regions + LANDMARKS
     each = maps * width * (PRODUCT * classes + PASS / 5) + PASS * classes * (2 * maps + 30 * width)
     return count * each + 2 * PRODUCT * width**2 * (width + maps), _memory(dataset, 4, 5)
 

@@ -8,7 +8,7 @@ itself, and it does not saturate on maps that are easy.
 import numpy as np
 
 from eigendecode.decoder.classifier import Classifier
-from eigendecode.solvers.discriminant import UNSEEN, sum_by
+from eigendecode.solvers.discriminant import UNSEEN, class_means
 from eigendecode.solvers.votes import log_softmax
 
 _BATCH_VALUES = 250_000
@@ -30,8 +30,8 @@ def ablate(
     by its discriminant. A network's work grows as K², so past 512 frequencies only those are
     tried on which the training classes differ most.
     """
-    counts, (n_maps, n_kept) = np.bincount(training_labels), held_out.shape
-    means = sum_by(training_labels, training)[counts > 0] / counts[counts > 0, None]
+    counts, means = class_means(training, training_labels, len(classifier.log_prior))
+    means, (n_maps, n_kept) = means[counts > 0], held_out.shape
     neutral, tried = means.mean(axis=0), np.arange(n_kept)
     log_proba, prior = classifier.log_proba(held_out, device), classifier.log_prior
     if linear := None if classifier.network else classifier.discriminant:
