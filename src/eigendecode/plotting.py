@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 
 from eigendecode.archive.contents import Archive
 from eigendecode.errors import InputError
-from eigendecode.evidence.classes import activation_patterns
+from eigendecode.evidence.scoring.classes import activation_patterns
 from eigendecode.maps.atlas import Atlas
 from eigendecode.regions import listing
 from eigendecode.report import style, words
@@ -159,16 +159,11 @@ def plot_class_pattern(
         found = data.class_patterns
     elif maps is None:
         raise InputError("An activation pattern is measured on maps. Give held-out ones.")
-    elif data.is_numeric:
-        outputs = data.predict(maps)[:, None] / data.predictor_.spread
-        found = {
-            str(label): pd.Series(
-                activation_patterns(data.z_scored(maps), outputs)[0], data.regions_
-            )
-        }
     else:
-        values = activation_patterns(data.z_scored(maps), data.predict_proba(maps))
-        found = dict(pd.DataFrame(values.T, data.regions_, data.classes_.astype(str)).items())
+        numeric, spread = data.is_numeric, data.predictor_.spread
+        outputs = data.predict(maps)[:, None] / spread if numeric else data.predict_proba(maps)
+        values = activation_patterns(data.z_scored(maps), outputs)
+        found = dict(pd.DataFrame(values.T, data.regions_, data.outputs_.astype(str)).items())
     if str(label) not in found:
         raise InputError(f"There is no pattern of class {label!r}. There are: {listing(found)}.")
     anatomy = _anatomy(data, atlas, regions, mesh)

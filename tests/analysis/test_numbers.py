@@ -10,9 +10,9 @@ from sklearn.metrics import mean_absolute_error, r2_score
 from eigendecode import InputError, Results, SpectralDecoder, SpectralRegressor, decode, plotting
 from eigendecode.datasets.simulate import simulate
 from eigendecode.datasets.toy_brain import toy_regions
+from eigendecode.design.checks.targets import check_classes, read_target
 from eigendecode.design.design import Design
 from eigendecode.design.exchange import Exchange
-from eigendecode.design.targets import check_classes, read_target
 from eigendecode.evidence.permutation.contrasts import Contrasts
 from eigendecode.io.tables import write_tsv
 

@@ -32,7 +32,9 @@ def test_it_removes_peoples_offsets_for_the_rivals_too_and_the_methods_say_so(re
     plain = decode(MAPS, DATA.labels, subjects=DATA.subjects, rivals=False, **QUICK)
     assert plain.score < 0.5 < 0.7 < results.score
     assert results.table("summary").query("role == 'rival'").test_accuracy.min() > 0.65
-    assert "z-scored among themselves" in results.report(tmp_path / "report.html").read_text()
+    page = results.report(tmp_path / "report.html").read_text()
+    assert "z-scored among themselves" in page
+    assert "raw image is not the expression" in page and "image gives the same" not in page
 
 
 def test_the_stored_model_standardises_new_people_and_needs_their_whole_sets(

@@ -6,8 +6,8 @@ import pytest
 
 from eigendecode import InputError, Results, decode
 from eigendecode.datasets.simulate import simulate
+from eigendecode.design.checks.others import other_columns
 from eigendecode.design.design import Design
-from eigendecode.design.others import other_columns
 from eigendecode.io.tables import write_tsv
 from eigendecode.report.answer.opening import verdict
 from eigendecode.report.page.methods import write_methods

@@ -11,7 +11,7 @@ from sklearn.svm import SVC, SVR, LinearSVC
 
 from eigendecode.datasets.simulate import simulate
 from eigendecode.design.design import Design
-from eigendecode.evidence.rivals import RIVALS, rival_scores, rivals_of
+from eigendecode.evidence.scoring.rivals import RIVALS, rival_scores, rivals_of
 
 
 def rival(name, maps, labels, subjects=None, held_out=None, validation=None):

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.base import clone
 
-from eigendecode import plotting
+from eigendecode import SpectralRegressor, plotting
 from eigendecode.datasets.simulate import simulate
 from eigendecode.errors import InputError
 from eigendecode.io.tables import read_tsv
@@ -94,3 +94,12 @@ def test_what_cannot_be_drawn_is_refused_with_the_choices(make_results):
     ):
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_a_regressor_has_one_pattern_under_the_name_of_its_number(fitted):
+    maps = fitted[1].maps
+    regressor = SpectralRegressor(model="linear", n_frequencies=None).fit(maps, maps.iloc[:, 0])
+    drawn = plotting.plot_class_pattern(regressor, "target", maps, ax=axes())
+    assert regressor.regions_[drawn.patches[0].get_data().values.argmax()] == maps.columns[0]
+    with pytest.raises(InputError, match="There are: 'target'"):
+        plotting.plot_class_pattern(regressor, "class1", maps)

@@ -117,11 +117,13 @@ def test_the_methods_hold_only_what_was_done(report, make_results):
         "LDA",
         "Holm",
         "Moran",
+        "Thresholded patterns show the difference",
         "largest statistic",
         "subject",
         "smallest K",
         "shuffled",
     ):
         assert words in full.text and words not in bare.text
+    assert "Activation patterns are the regression" in bare.text
     assert "correlations" in bare.text and "correlations" not in full.text
     assert len(full.references) == len(bare.references) + 2

@@ -10,7 +10,7 @@ import pytest
 from eigendecode import Results, SpectralDecoder
 from eigendecode.cli import main
 from eigendecode.datasets.example import write_example
-from eigendecode.evidence.rivals import RIVALS
+from eigendecode.evidence.scoring.rivals import RIVALS
 from eigendecode.io.tables import read_tsv
 
 NAMES = {"class1": "=1+1", "class2": "NA", "class3": "[red]<b>W&M</b>"}

@@ -12,14 +12,14 @@ import pandas as pd
 from eigendecode.analysis.joining import join_regions, positions_of, swap_hemispheres
 from eigendecode.datasets.named import resolve
 from eigendecode.design import crossing, folds
+from eigendecode.design.checks.copies import stray_copies
+from eigendecode.design.checks.others import other_columns
+from eigendecode.design.checks.screening import rows_named, screened
+from eigendecode.design.checks.targets import check_classes, read_target
 from eigendecode.design.confounds import confound_notes, read_confounds
-from eigendecode.design.copies import stray_copies
 from eigendecode.design.dataset import Dataset
 from eigendecode.design.design import Design
 from eigendecode.design.exchange import Exchange, crossed
-from eigendecode.design.others import other_columns
-from eigendecode.design.screening import rows_named, screened
-from eigendecode.design.targets import check_classes, read_target
 from eigendecode.design.within import check_alike
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph

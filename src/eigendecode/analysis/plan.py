@@ -11,7 +11,7 @@ from eigendecode.decoder.settings import candidates, choose, open_settings
 from eigendecode.design.dataset import Dataset
 from eigendecode.design.design import FINAL
 from eigendecode.errors import InputError
-from eigendecode.evidence.rivals import rivals_of
+from eigendecode.evidence.scoring.rivals import rivals_of
 from eigendecode.graph.fourier import octaves
 from eigendecode.limits import MAX_FITS, check_limit
 from eigendecode.recipes import DEFAULT, RECIPES, Setting

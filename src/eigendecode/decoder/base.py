@@ -22,7 +22,7 @@ from eigendecode.decoder.predictor import Predictor
 from eigendecode.decoder.problem import Problem
 from eigendecode.decoder.settings import check_parameters, choose, settings_of
 from eigendecode.design import within
-from eigendecode.design.screening import screened, without_fillers
+from eigendecode.design.checks.screening import screened, without_fillers
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle, read_bundle, write_bundle
@@ -54,7 +54,7 @@ class SpectralEstimator(BaseEstimator):
     predictor_: Predictor
     attachments_: dict[str, Bundle]
     _input_positions: np.ndarray  # where each of `regions_` stood in the maps given to `fit`
-    _outputs: np.ndarray  # the classes, or the name of the number
+    outputs_: np.ndarray  # the classes, or the name of the number
     _typical_size: float
     _fewest_maps: int  # of a new person, if each is standardised
     _device = "cpu"
@@ -129,7 +129,7 @@ class SpectralEstimator(BaseEstimator):
     ) -> Self:
         """Become the decoder that `predictor` is for `problem`, whose columns are `names`."""
         back, self.graph_ = np.argsort(problem.order), problem.graph
-        self._outputs, self.setting_, self.predictor_ = problem.design.classes, setting, predictor
+        self.outputs_, self.setting_, self.predictor_ = problem.design.classes, setting, predictor
         self.regions_ = problem.graph.regions or (None if names is None else tuple(names))
         self.region_mean_, self.region_scale_ = (part[back] for part in problem.scaling)
         self.basis_ = problem.basis[np.ix_(back, predictor.frequencies)]
@@ -189,13 +189,13 @@ class SpectralEstimator(BaseEstimator):
         """A NIfTI image for each row of `coef_`, or one CIFTI image of them all.
 
         Its dot product with an image gives `expression`, if that has the grid and the measured
-        voxels of the image `like`, or without one, the atlas's.
+        voxels of the image `like`, or without one, the atlas's. With `standardize` it does not.
         """
         from eigendecode.io.images import open_image, source_of, with_twin
         from eigendecode.maps.atlas import Atlas, load_atlas
         from eigendecode.maps.atlas.weighing import weight_images
 
-        weights = pd.DataFrame(self.coef_, self._outputs[-len(self.coef_) :], self.regions_)
+        weights = pd.DataFrame(self.coef_, self.outputs_[-len(self.coef_) :], self.regions_)
         if atlas is None and "atlas" not in self.attachments_:
             raise InputError("This model holds no atlas. Give one as `atlas`.")
         atlas = Atlas.from_bundle(self.attachments_["atlas"]) if atlas is None else atlas
@@ -210,7 +210,7 @@ class SpectralEstimator(BaseEstimator):
         maps = self._aligned(X)
         if self.standardize:  # which leaves no units to match
             return X
-        if len(maps) < 2 * len(self._outputs):
+        if len(maps) < 2 * len(self.outputs_):
             raise InputError("Rescaling needs a whole study: at least two maps for each class.")
         spread = np.where(np.isinf(self.region_scale_), 0, self.region_scale_)
         matched = Scaling.of(maps).apply(maps) * spread + self.region_mean_
@@ -238,8 +238,8 @@ class SpectralEstimator(BaseEstimator):
             "written_by": __version__,
             "parameters": parameters | {"graph": self.graph is not None},
             "setting": asdict(self.setting_),
-            "classes": [_plain(label) for label in self._outputs],
-            "class_type": self._outputs.dtype.str,
+            "classes": [_plain(label) for label in self.outputs_],
+            "class_type": self.outputs_.dtype.str,
             "regions": self.regions_ and list(self.regions_),
             "feature_names_in": None if names is None else names.tolist(),
             "typical_size": self._typical_size,
@@ -261,7 +261,7 @@ class SpectralEstimator(BaseEstimator):
         self = cls(**meta["parameters"] | {"graph": graph if meta["parameters"]["graph"] else None})
         self.__dict__.update({name: bundle.arrays[name.strip("_")] for name in _ARRAYS})
         self.graph_, self.setting_ = graph, Setting(**meta["setting"])
-        self._outputs = np.array(meta["classes"], dtype=meta["class_type"])
+        self.outputs_ = np.array(meta["classes"], dtype=meta["class_type"])
         self.regions_ = meta["regions"] and tuple(meta["regions"])
         self.predictor_ = Predictor.from_bundle(bundle.parts["predictor"])
         self.attachments_ = dict(bundle.parts["attachments"].parts)

@@ -71,7 +71,7 @@ class SpectralDecoder(ClassifierMixin, SpectralEstimator):
         What is saved beside the model, such as its atlas.
     """
 
-    classes_ = property(lambda self: self._outputs)
+    classes_ = property(lambda self: self.outputs_)
     val_accuracy_ = property(lambda self: self.predictor_.val_accuracy)
     val_balanced_accuracy_ = property(lambda self: self.predictor_.val_score)
 
@@ -88,7 +88,7 @@ class SpectralDecoder(ClassifierMixin, SpectralEstimator):
 
     def predict(self, X: Any, groups: Any = None) -> np.ndarray:
         best = self._predicted(X, groups).argmax(axis=1)
-        return self._outputs[best]
+        return self.outputs_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         return float(accuracy_score(y, self.predict(X, groups), sample_weight=sample_weight))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from eigendecode.design.screening import TELLING_REGIONS
+from eigendecode.design.checks.screening import TELLING_REGIONS
 from eigendecode.io.bundle import Bundle
 from eigendecode.scaling import Scaling
 

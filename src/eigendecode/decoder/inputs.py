@@ -12,8 +12,8 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from eigendecode import limits
+from eigendecode.design.checks.screening import FAR, TELLING_REGIONS, root_mean_square, rows_named
 from eigendecode.design.design import Design
-from eigendecode.design.screening import FAR, TELLING_REGIONS, root_mean_square, rows_named
 from eigendecode.errors import InputError
 from eigendecode.regions import is_numbering, join, listing, names_of
 from eigendecode.scaling import Scaling

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from eigendecode.decoder.problem import BASES
-from eigendecode.design.screening import ZEROS
+from eigendecode.design.checks.screening import ZEROS
 from eigendecode.design.within import STANDARDIZE
 from eigendecode.errors import InputError, TrainingError
 from eigendecode.graph import BrainGraph

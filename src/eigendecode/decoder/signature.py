@@ -22,8 +22,7 @@ def find_signature(problem: Problem, best: Setting, score: float) -> tuple[Setti
     """
     coefficients, design = problem.coefficients(problem.maps), problem.design
     splits = [Split(problem, coefficients, validation) for validation in problem.validations]
-    n_classes = len(np.unique(design.labels[np.any(problem.validations, axis=0)]))
-    chance = 0 if design.is_numeric else 1 / n_classes
+    chance = design.chance(np.any(problem.validations, axis=0))
     wanted, scores = chance + KEPT_LEAD * (score - chance) - 1e-9, dict[Setting, float]()
 
     def fitted(setting: Setting, final: Split | None = None) -> Predictor:

@@ -1,18 +1,15 @@
 """Cross-decoding: the kind of map that trains, and the kind that is tested."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 import pandas as pd
 
 from eigendecode.design.design import Design
 from eigendecode.errors import InputError
+from eigendecode.maps.rows import Where
 from eigendecode.regions import listing
 
-Wanted = Mapping[str, Sequence[str]]  # values by column
 
-
-def kinds_of(info: pd.DataFrame, train: Wanted, test: Wanted) -> tuple[np.ndarray, np.ndarray]:
+def kinds_of(info: pd.DataFrame, train: Where, test: Where) -> tuple[np.ndarray, np.ndarray]:
     """A mask for each. One that is not given is all the other maps."""
     trains, tests = _matching(info, train), _matching(info, test)
     trains, tests = trains if train else ~tests, tests if test else ~trains
@@ -26,7 +23,7 @@ def kinds_of(info: pd.DataFrame, train: Wanted, test: Wanted) -> tuple[np.ndarra
     return trains, tests
 
 
-def paired_labels(labels: pd.Series, train: Wanted, test: Wanted) -> pd.Series:
+def paired_labels(labels: pd.Series, train: Where, test: Where) -> pd.Series:
     """Where both kinds list their own classes, those pair up in the order given."""
     ours, theirs = (own.get(str(labels.name), ()) for own in (train, test))
     pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ()
@@ -47,7 +44,7 @@ def check_shared(design: Design) -> None:
         )
 
 
-def _matching(info: pd.DataFrame, wanted: Wanted) -> np.ndarray:
+def _matching(info: pd.DataFrame, wanted: Where) -> np.ndarray:
     mask = np.ones(len(info), dtype=bool)
     for column, values in wanted.items():
         cells = info[column].astype(str)

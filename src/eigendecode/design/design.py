@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from eigendecode.design.names import check_one_id_each, check_spelling
+from eigendecode.design.checks.names import check_one_id_each, check_spelling
 from eigendecode.errors import InputError
 from eigendecode.limits import MAX_CLASSES, check_limit
 from eigendecode.regions import canonical_order, listing
@@ -67,6 +67,10 @@ class Design:
     def metric(self) -> str:
         """The score, as the tables' columns spell it."""
         return "r2" if self.is_numeric else "balanced_accuracy"
+
+    def chance(self, rows: np.ndarray) -> float:
+        """The score that guessing earns on these maps."""
+        return 0 if self.is_numeric else 1 / (len(np.unique(self.labels[rows])) or np.nan)
 
     @cached_property
     def targets(self) -> np.ndarray:

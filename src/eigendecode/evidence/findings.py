@@ -127,17 +127,13 @@ class Findings:
     def score(self, name: str, correct: np.ndarray) -> tuple[Row, float]:
         """Balanced accuracy or R² with its interval, and its two-sided p against `chance`."""
         if self.design.is_numeric:
-            values, held = self.design.labels, self.design.labels[self.scored]
-            spreads = (values - held.mean()) ** 2 / (held.var() or np.nan)
-            return r2_with_interval(name, correct, spreads, self.mean)
+            return r2_with_interval(name, correct, self.design.labels, self.mean, self.scored)
         mean = self.mean(correct)
         return with_interval(name, mean, share=True), float(mean.p_share_differs(self.chance))
 
     @cached_property
     def chance(self) -> float:
-        """The most that guessing earns, over the classes that are scored."""
-        n_classes = len(np.unique(self.design.labels[self.scored]))
-        return 0 if self.design.is_numeric else 1 / n_classes if n_classes else np.nan
+        return self.design.chance(self.scored)
 
     def mean(self, values: np.ndarray, rows: np.ndarray | None = None) -> Estimate:
         """Over the maps in `rows`; by default, balanced over the classes trained and tested."""

@@ -115,13 +115,17 @@ def with_interval(name: str, mean: Estimate, share: bool = False) -> Row:
 
 
 def r2_with_interval(
-    name: str, kept: np.ndarray, spreads: np.ndarray, mean: Callable[[np.ndarray], Estimate]
+    name: str,
+    kept: np.ndarray,
+    values: np.ndarray,
+    mean: Callable[[np.ndarray], Estimate],
+    scored: np.ndarray | slice = slice(None),
 ) -> tuple[Row, float]:
     """R², which is the mean of `kept`, and its two-sided p against 0.
 
-    `spreads` are the values' squared z-scores. Both sums of squares vary over people, and the
-    logarithm of their ratio is about normal.
+    Both sums of squares vary over people, and the logarithm of their ratio is about normal.
     """
+    spreads = (values - values[scored].mean()) ** 2 / (values[scored].var() or np.nan)
     rest = np.maximum(1 - (value := mean(kept).value[()]), 1e-12)
     logarithm = mean(spreads - np.log(rest) - (1 - kept) / rest)
     low, high = (1 - np.exp(-end[()]) for end in logarithm.interval())

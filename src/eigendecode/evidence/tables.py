@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from eigendecode.evidence import bands, classes, gains, summary
+from eigendecode.evidence import bands
 from eigendecode.evidence.findings import Findings
 from eigendecode.evidence.permutation.families import contrasts_of
 from eigendecode.evidence.permutation.suspects import suspect_table
-from eigendecode.evidence.selection import frequencies, stability
+from eigendecode.evidence.scoring import classes, summary
+from eigendecode.evidence.selection import frequencies, gains, stability
 from eigendecode.evidence.smoothness import smoothness_tables
 from eigendecode.regions import listing
 

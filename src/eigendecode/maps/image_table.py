@@ -11,11 +11,11 @@ from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import Source, open_image
 from eigendecode.io.images.bids import check_one_kind, joined, same_image
+from eigendecode.io.images.space import is_measured
 from eigendecode.io.opening import Progress
 from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.atlas.placement import nearest_points
 from eigendecode.maps.parcellation import Parcellation, measure
-from eigendecode.maps.parcellation.averaging import is_measured
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import listing
 

@@ -10,7 +10,7 @@ from eigendecode.io.opening import PathLike
 from eigendecode.io.tables import find_column, read_table, require_column
 from eigendecode.regions import listing
 
-Where = Mapping[str, Sequence[str]]
+Where = Mapping[str, Sequence[str]]  # values by column
 _SUBJECT_COLUMNS = (
     *("participant_id", "subject", "sub", "subject_id", "participant"),
     *("subj", "subj_id", "sub_id", "patient_id"),

@@ -87,6 +87,12 @@ class View:
         """The other columns that predict the labels, strongest first."""
         return self.table("other_columns", suspect=True).reindex(columns=["column", "score"])
 
+    def best_rivals(self, count: int) -> pd.DataFrame:
+        """Their rows of the summary, then that of the confounds alone."""
+        rivals = self.table("summary", role="rival")
+        alone = rivals["model"] == "confounds"
+        return pd.concat([rivals[~alone].nlargest(count, self.metric.column), rivals[alone]])
+
     @property
     def bands(self) -> pd.DataFrame:
         bands = self.table("bands", graph=self.graph_name)

@@ -12,8 +12,8 @@ import pandas as pd
 from eigendecode.archive.contents import MODEL_FILE
 from eigendecode.datasets.named import read_atlas, resolve
 from eigendecode.decoder.estimator import Estimator, SpectralRegressor, estimator_from
+from eigendecode.design.checks.screening import without_fillers
 from eigendecode.design.confounds import ConfoundModel
-from eigendecode.design.screening import without_fillers
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import read_bundle
 from eigendecode.io.names import read_region_names

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.decoder.estimator import Estimator, SpectralDecoder
+from eigendecode.design.checks.targets import read_target
 from eigendecode.design.design import Design
 from eigendecode.design.metrics import accuracies
-from eigendecode.design.targets import read_target
-from eigendecode.evidence.new_study import PERMUTATIONS, score_classes, score_number
+from eigendecode.evidence.scoring.new_study import PERMUTATIONS, score_classes, score_number
 from eigendecode.regions import listing
 from eigendecode.report import words
 from eigendecode.report.answer.opening import paired

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from eigendecode.analysis.plan import Fit
 from eigendecode.design.dataset import Dataset
 from eigendecode.evidence.permutation.score import LANDMARKS
-from eigendecode.evidence.rivals import KERNEL_RIVALS
+from eigendecode.evidence.scoring.rivals import KERNEL_RIVALS
 from eigendecode.evidence.smoothness import MOST_MAPS, ROTATIONS
 from eigendecode.recipes import RECIPES
 from eigendecode.settings import Study

@@ -22,9 +22,9 @@ from eigendecode.errors import TrainingError
 from eigendecode.evidence import smoothness
 from eigendecode.evidence.permutation.families import family_nulls
 from eigendecode.evidence.permutation.score import permutation_scores
-from eigendecode.evidence.rivals import rival_scores
+from eigendecode.evidence.scoring.rivals import rival_scores
 from eigendecode.evidence.selection.ablation import ablate
-from eigendecode.evidence.weights import weight_margins
+from eigendecode.evidence.selection.weights import weight_margins
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle
 from eigendecode.recipes import DEFAULT, RECIPES, Recipe, Setting

@@ -37,6 +37,5 @@ def suspect_table(dataset: Dataset) -> pd.DataFrame:
                 guesses[test] = guessed(own[~test], design.labels[~test], own[test])
             pair = design.labels[tested], guesses[tested]
             score = r_squared(*pair) if design.is_numeric else accuracies(*pair, design.labels)[1]
-        lead = score if design.is_numeric else score - 1 / len(np.unique(design.labels[tested]))
-        rows.append([name, p, score, lead > LEAST_LEAD])
+        rows.append([name, p, score, score - design.chance(tested) > LEAST_LEAD])
     return pd.DataFrame(rows, columns=columns).sort_values("score", ascending=False, kind="stable")

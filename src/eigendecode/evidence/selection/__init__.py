@@ -1,1 +1,1 @@
-"""Which frequencies are kept, how stably, and what each is worth."""
+"""Which frequencies are kept, how stably, what each is worth, and the weights they give."""

@@ -14,6 +14,11 @@ from eigendecode.limits import MAX_MAPS, MAX_VOXELS, check_limit
 LEFT, RIGHT = "CIFTI_STRUCTURE_CORTEX_LEFT", "CIFTI_STRUCTURE_CORTEX_RIGHT"
 
 
+def is_measured(values: np.ndarray) -> np.ndarray:
+    """Packages mark what they did not analyse with NaN (SPM) or 0 (FSL, AFNI, nilearn)."""
+    return np.isfinite(values) & (values != 0)
+
+
 def check_real(dtype: np.dtype, name: str) -> None:
     if dtype.kind not in "biuf":
         raise InputError(f"{name} holds colours or complex numbers. Give a map of real values.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.io.images.space import Image, Space
+from eigendecode.io.images.space import Image, Space, is_measured
 from eigendecode.limits import MAX_VOXELS
 from eigendecode.maps.atlas.regions import Regions
 
@@ -37,7 +37,7 @@ def inside_mask(regions: Regions, mask: Image) -> np.ndarray:
     if mask.n_maps != 1 or mask.parcels is not None:
         raise InputError(f"The mask {mask.name} must be one map of voxels or vertices.")
     (values,) = mask.maps()
-    kept = np.isfinite(values) & (values != 0)
+    kept = is_measured(values)
     if kept.any() and not np.allclose(values[kept], values[kept][0], rtol=1e-3, atol=0):
         raise InputError(
             f"The mask {mask.name} has more than two values. Threshold it to 0 and 1 first."

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from eigendecode.errors import InputError
 from eigendecode.io.images.cifti import dense_scalars
-from eigendecode.io.images.space import Image
+from eigendecode.io.images.space import Image, is_measured
 from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.atlas.placement import place
 
@@ -26,7 +26,7 @@ def weight_images(atlas: Atlas, weights: pd.DataFrame, like: Image | None = None
         raise InputError(f"{like.name} is parcellated already, so use `coef_` as it is.")
     if like:
         (entries, places), values = place(regions, like), np.append(next(like.maps()), 0)
-        measured = np.isfinite(values[places]) & (values[places] != 0)
+        measured = is_measured(values[places])
         entries, points = entries[measured], places[measured]
         points = points if like.points is None else like.points[points]
     if atlas.inside is not None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eigendecode.errors import InputError
-from eigendecode.io.images.space import Image
+from eigendecode.io.images.space import Image, is_measured
 from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.atlas.placement import place
 from eigendecode.regions import match_regions
@@ -16,11 +16,6 @@ Averager = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 # With less of a probabilistic region measured, least squares multiplies the noise at its rim.
 _LEAST_COVERAGE = 0.25
-
-
-def is_measured(values: np.ndarray) -> np.ndarray:
-    """Packages mark what they did not analyse with NaN (SPM) or 0 (FSL, AFNI, nilearn)."""
-    return np.isfinite(values) & (values != 0)
 
 
 def averager(atlas: Atlas, image: Image) -> Averager:

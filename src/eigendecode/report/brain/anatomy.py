@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.patches import StepPatch
 
 from eigendecode.datasets.named import read_anatomy
 from eigendecode.errors import InputError
@@ -173,7 +174,8 @@ class Bars:
             ax.set_xlabel("Regions, grouped by network" * (len(starts) > 8))
         edges = np.arange(len(values) + 1) - 0.5
         for part, shade in ((values.clip(lower=0), 0.88), (values.clip(upper=0), 0.12)):
-            ax.stairs(part, edges, fill=True, color=style.DIVERGING(shade))
+            # `ax.stairs` would search every step for the limits, which are known.
+            ax.add_artist(StepPatch(part, edges, color=style.DIVERGING(shade), linewidth=0))
         ax.set(xlim=edges[[0, -1]], ylim=(norm.vmin, norm.vmax))
 
 

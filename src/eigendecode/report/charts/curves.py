@@ -16,10 +16,7 @@ _CONTROL_COLOURS["geometry"] = style.GREEN
 
 def accuracy_numbers(data: View) -> pd.DataFrame:
     """Every decoder on the leading graph, and the rivals."""
-    rivals = data.table("summary", role="rival")
-    # Of the standard models only the best three, or the legend would outgrow the chart.
-    confounds = rivals["model"] == "confounds"
-    rivals = pd.concat([rivals[~confounds].nlargest(3, data.metric.column), rivals[confounds]])
+    rivals = data.best_rivals(3)  # or the legend would outgrow the chart
     rivals = rivals.assign(series=rivals["model"].map(words.RIVALS).map(words.capital))
     return _tidy(data, curves(rows(data.decoders, graph=data.graph_name)), rivals)
 

@@ -18,13 +18,10 @@ def _named(data: View, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def score_numbers(data: View) -> pd.DataFrame:
     """The decoder, its signature, the best rival, and whatever decodes without the maps."""
-    summary = data.table("summary")
     own, rivals = (
-        summary[summary["role"].isin(["chosen", "signature"])],
-        rows(summary, role="rival"),
+        data.table("summary").query("role in ('chosen', 'signature')"),
+        data.best_rivals(1),
     )
-    confounds = rivals["model"] == "confounds"
-    rivals = pd.concat([rivals[~confounds].nlargest(1, data.metric.column), rivals[confounds]])
     names = [words.ROLES[role] for role in own["role"]]
     names += [words.capital(words.RIVALS[model]) for model in rivals["model"]]
     suspects = [

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import PercentFormatter
 
-from eigendecode.evidence.pairs import paired_scores
 from eigendecode.evidence.scores import placements
+from eigendecode.evidence.scoring.pairs import paired_scores
 from eigendecode.report import style
 from eigendecode.report.view import View
 

@@ -5,7 +5,7 @@ import pandas as pd
 from eigendecode.report import words
 from eigendecode.report.brain.anatomy import Anatomy
 from eigendecode.report.files import Exhibit, Files, slug
-from eigendecode.report.page.cards import MOST_CLASSES, distinct, pattern_figure
+from eigendecode.report.page.cards import distinct, pattern_figure
 from eigendecode.report.view import ALPHA, View
 
 MOST_DRAWN = 4  # of the weight maps
@@ -18,7 +18,7 @@ def weight_cards(data: View, anatomy: Anatomy, files: Files) -> list[Exhibit]:
     groups = {
         str(label): own.set_index("region") for label, own in table.groupby("label", sort=False)
     }
-    numbers = {label: data.numbered[label] for label in list(groups)[:MOST_CLASSES]}
+    numbers = {label: data.numbered[label] for label in groups}
     stems = [f"weights-{slug(label, number)}" for label, number in numbers.items()]
     patterns = [groups[label]["weight"].rename(label) for label in numbers]
     links = [dict[str, str]() for _ in stems]

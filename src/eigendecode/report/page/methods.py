@@ -8,7 +8,7 @@ import pandas as pd
 from eigendecode.evidence.smoothness import ROTATIONS, trial_sizes
 from eigendecode.recipes import RECIPES
 from eigendecode.report import words
-from eigendecode.report.view import View, rows
+from eigendecode.report.view import ALPHA, View, rows
 from eigendecode.settings import GEOMETRY, LEARNED
 
 # Listed if the paragraph cites them.
@@ -235,9 +235,9 @@ def _statistics(data: View) -> Iterator[str]:
 
 def _evidence(data: View) -> Iterator[str]:
     between = "that the value explains" if data.is_numeric else "between classes"
+    effect = "slope" if data.is_numeric else "difference of each class from the others"
     if len(data.bands):
         if data.tested:
-            effect = "slope" if data.is_numeric else "difference of each class from the others"
             yield (
                 f"On the same permutations, the {effect} in each frequency, each octave band and "
                 "each region was tested on subjects' mean maps, "
@@ -266,7 +266,11 @@ def _evidence(data: View) -> Iterator[str]:
             "in each draw."
         )
     if data.class_patterns:
+        passed = (data.table("class_patterns")["p_value_corrected"] <= ALPHA).any()
+        if thresholded := passed and not data.is_void:
+            yield f"Thresholded patterns show the {effect}, in the regions that passed."
         yield (
-            "Activation patterns are the regression of each z-scored region on the held-out "
+            f"{'Unthresholded' if thresholded else 'Activation'} patterns are the regression of "
+            "each z-scored region on the held-out "
             f"{'prediction' if data.is_numeric else 'probability of a class'} (Haufe et al., 2014)."
         )

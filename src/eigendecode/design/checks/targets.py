@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from eigendecode.design.checks.screening import MISSING_CODES
 from eigendecode.errors import InputError
 from eigendecode.io.numbers import is_missing, is_number, to_numbers, whole_numbers
 from eigendecode.regions import listing
 
 FEW_LEVELS = 12  # of a number, that may as well be classes
-_CODES = (-9, -99, 99, 999, -999, 9999, -9999, 99999, -99999)
+_CODES = (-9, 99, *MISSING_CODES)
 _FAR = 1  # ranges of the other values, beyond which such a code is no measurement
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from eigendecode.evidence.findings import Findings
 from eigendecode.evidence.intervals import with_interval
-from eigendecode.evidence.summary import seed_interval
+from eigendecode.evidence.scoring.summary import seed_interval
 
 _COLUMNS = [
     "graph", "model", "selection", "n_frequencies", "test_accuracy", "baseline_accuracy",

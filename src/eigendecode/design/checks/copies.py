@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from eigendecode.design.checks.screening import TELLING_REGIONS
 from eigendecode.design.design import Design
-from eigendecode.design.screening import TELLING_REGIONS
 from eigendecode.errors import InputError
 from eigendecode.scaling import z_scored
 from eigendecode.solvers.discriminant import squared_lengths

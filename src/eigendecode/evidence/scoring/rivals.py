@@ -119,11 +119,13 @@ RIVALS = {
     "kernel_ridge": Rival(partial(_kernel, margin=False), list(product(_RATES, (3, 1, 0.3, 0.1)))),
     "rbf_svr": Rival(partial(_kernel, margin=True), list(product(_RATES, (0.1, 0.3, 1, 3)))),
 }
-KERNEL_RIVALS = ("rbf_svm", "kernel_ridge", "rbf_svr")
+_FOR_NUMBERS = ("kernel_ridge", "rbf_svr")
+KERNEL_RIVALS = ("rbf_svm", *_FOR_NUMBERS)
 
 
 def rivals_of(design: Design) -> list[str]:
-    names = list(RIVALS)[-3:] if design.is_numeric else list(RIVALS)[:-2]
+    for_classes = [name for name in RIVALS if name not in _FOR_NUMBERS]
+    names = ["ridge", *_FOR_NUMBERS] if design.is_numeric else for_classes
     return [name for name in names if name not in KERNEL_RIVALS or len(design) <= MOST_KERNEL_MAPS]
 
 

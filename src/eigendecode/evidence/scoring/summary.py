@@ -8,10 +8,10 @@ import pandas as pd
 
 from eigendecode.evidence.findings import SETTING, Findings
 from eigendecode.evidence.intervals import Estimate, Row, estimate, holm, with_interval
-from eigendecode.evidence.numbers import number_scores
-from eigendecode.evidence.pairs import forced_choice
 from eigendecode.evidence.permutation.score import p_value
 from eigendecode.evidence.scores import placements
+from eigendecode.evidence.scoring.numbers import number_scores
+from eigendecode.evidence.scoring.pairs import forced_choice
 
 _COMPARISONS = [
     "comparison", "graph", "model", "selection", "n_frequencies", "against",

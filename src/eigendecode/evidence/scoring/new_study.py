@@ -7,8 +7,8 @@ import numpy as np
 from eigendecode.design.design import Design
 from eigendecode.design.exchange import Exchange, class_sums, ways_to_vary
 from eigendecode.evidence.intervals import Row, estimate, r2_with_interval, with_interval
-from eigendecode.evidence.pairs import forced_choice
 from eigendecode.evidence.permutation.score import p_value
+from eigendecode.evidence.scoring.pairs import forced_choice
 from eigendecode.scaling import z_scored
 from eigendecode.solvers.discriminant import class_means, sum_by
 
@@ -36,8 +36,7 @@ def score_number(design: Design, predicted: np.ndarray) -> Row:
     """The p is that of the predictions' covariance with the number."""
     mean = partial(estimate, units=design.units, cross_validated=False)
     errors, values = predicted - design.labels, design.labels
-    spreads = (values - values.mean()) ** 2 / values.var()
-    row, _ = r2_with_interval("test_r2", 1 - errors**2 / values.var(), spreads, mean)
+    row, _ = r2_with_interval("test_r2", 1 - errors**2 / values.var(), values, mean)
     row |= with_interval("test_mae", mean(np.abs(errors)))
     if design.is_testable:
         ways, scores = [], z_scored(predicted[:, None])

@@ -13,7 +13,8 @@ from eigendecode.solvers.discriminant import squared_lengths, sum_by
 ZEROS = ("auto", "missing", "real")
 FAR = 25  # times the typical map's distance from the median map
 TELLING_REGIONS = 8  # with fewer, maps can be alike or near zero by chance
-_FILLERS = (0, -99, 999, -999, 9999, -9999, 99999, -99999)
+MISSING_CODES = (-99, 999, -999, 9999, -9999, 99999, -99999)
+_FILLERS = (0, *MISSING_CODES)
 _DRAWS, _ALPHA = 199, 0.02
 _SAMPLE = 2_000
 

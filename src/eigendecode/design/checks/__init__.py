@@ -1,0 +1,1 @@
+"""Faults in a study's maps, names and columns that would pass for a result."""

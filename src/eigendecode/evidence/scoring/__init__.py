@@ -1,0 +1,1 @@
+"""Does it decode? Held-out scores with their intervals, beside those of the rivals."""
