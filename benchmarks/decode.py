@@ -23,14 +23,16 @@ SIZES = (
     *("100x64x2", "100x360x2", "2000x360x24", "20000x360x24", "200000x360x24"),
     *("2000x1000x8", "400x4000x2", "5000x200x100"),
 )
-ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def measured(*arguments):
     """A process's output, CPU seconds and peak GiB."""
     command = [sys.executable, *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(command, env=ONE_THREAD, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, env=os.environ | ONE_THREAD, stdout=output, stderr=output
+        )
         _, status, usage = os.wait4(process.pid, 0)
         output.seek(0)
         if (text := output.read()) and status:
@@ -38,9 +40,9 @@ def measured(*arguments):
     return text, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
 
 
-def command(maps, *options):
+def command(maps, *options, out=None):
     with tempfile.TemporaryDirectory() as folder:
-        given = "--label", "condition", "--subject", "subject", "--jobs", 1, "--out", folder
+        given = "--label", "condition", "--subject", "subject", "--jobs", 1, "--out", out or folder
         return measured("-m", "eigendecode", "decode", maps, *given, *options)
 
 

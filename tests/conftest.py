@@ -21,7 +21,7 @@ def real_data():
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EIGENDECODE_CACHE", str(tmp_path_factory.mktemp("cache")))
-        for source in ("NEUROVAULT", "PUBLISHED"):  # no test may reach a real host
+        for source in ("NEUROVAULT", "PUBLISHED", "ENIGMA"):  # no test may reach a real host
             patch.setenv(f"EIGENDECODE_{source}_URL", "offline:")
         yield
 

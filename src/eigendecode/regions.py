@@ -13,7 +13,12 @@ from eigendecode.errors import InputError
 AXES, SPHERE = ["x", "y", "z"], ["sphere_x", "sphere_y", "sphere_z"]  # of a region's position
 _SIDES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
 _SEPARATORS = re.compile(r"[\s_.,:/()\[\]\-‐–—]+")
-_DECORATION = re.compile(r"roi|ctx|\d+networks")
+_DECORATION = re.compile(r"roi|ctx|atlas|\d+networks")
+# The last word of a column from FreeSurfer or ENIGMA, and what it measures.
+_MEASURES = {"thickavg": "thickness", "surfavg": "area", "grayvol": "volume"}
+_MEASURES |= {own: own for own in (*_MEASURES.values(), "thicknessstd", "meancurv", "gauscurv")}
+_MEASURES |= {own: own for own in ("foldind", "curvind")}
+_BACKGROUND = re.compile(r"background|\?\?\?|unknown|clearlabel|unclassified|.*medialwall")
 # The headers that pandas, R, scikit-learn, MATLAB and Excel give to columns without a name.
 _PLACEHOLDER = re.compile(r"(|v|x|var|column)(\d{1,9})")
 
@@ -23,7 +28,8 @@ def region_key(name: str) -> tuple[str, str]:
 
     The hemisphere is "L", "R", or "" where the name gives none or both.
     """
-    words = [w for w in _SEPARATORS.split(unicodedata.normalize("NFKC", name).casefold()) if w]
+    text = unicodedata.normalize("NFKC", without_measure(name)).casefold().replace("&", " and ")
+    words = [word for word in _SEPARATORS.split(text) if word]
     words = [word for word in words if not _DECORATION.fullmatch(word)] or words
     sides = {_SIDES[word] for word in words if word in _SIDES}
     side = sides.pop() if len(sides) == 1 else ""
@@ -31,6 +37,21 @@ def region_key(name: str) -> tuple[str, str]:
     area = re.sub(r"(?<!\d)0+(?=\d)", "", area)
     # A gap counts only between two numbers: 9-46d is not 946d.
     return side, re.sub(r"(?<!\d) | (?!\d)", "", area)
+
+
+def measure_of(name: str) -> str | None:
+    """The thickness of `lh_insula_thickness` or `L_insula_thickavg`."""
+    found = re.fullmatch(r"(?i)(?:[lr]h?|left|right)[_.-].+[_.-]([a-z]+)", name)
+    return _MEASURES.get(found[1].lower()) if found else None
+
+
+def without_measure(name: str) -> str:
+    return re.sub(r"[_.-][A-Za-z]+$", "", name) if measure_of(name) else name
+
+
+def is_background(name: str) -> bool:
+    """A label for what is no region, such as the medial wall."""
+    return bool(_BACKGROUND.fullmatch(region_key(name)[1]))
 
 
 def canonical_order(names: Sequence[str]) -> np.ndarray:
@@ -77,6 +98,12 @@ def match_regions(
     if position.keys() == set(want):
         return np.array([position[name] for name in want], dtype=np.intp)
     offered, wanted = _by_key(have), _by_key(want)
+    ours, theirs = (set(map(measure_of, names)) for names in (have, want))
+    if ours.isdisjoint(theirs) and None not in ours | theirs:
+        raise InputError(
+            f"The regions of {have_from} hold {listing(ours)}, and those of {want_from} "
+            f"{listing(theirs)}. Give the same measure."
+        )
     for key in wanted:
         # Names that differ only in spelling can be told apart by exact matches alone.
         alike = offered.get(key, [])
@@ -98,6 +125,20 @@ def match_regions(
         [position[name if name in position else offered[region_key(name)][0]] for name in want],
         dtype=np.intp,
     )
+
+
+def spare_regions(offered: Sequence[str], used: Sequence[str]) -> list[str]:
+    """The `offered` regions that are not `used`, provided that all the others are."""
+    keys = _by_key(used).keys()
+    if not joins_by_name(offered, used) or not keys <= _by_key(offered).keys():
+        return []
+    spare = [name for name in offered if region_key(name) not in keys]
+    # Each name of Schaefer's 100 parcels is among his 400 too, but for another place.
+    highest: dict[tuple[str, str], int] = {}
+    for stem, number in filter(None, map(_numbered, used)):
+        highest[stem] = max(number, highest.get(stem, 0))
+    further = [n > highest.get(stem, n) for stem, n in filter(None, map(_numbered, spare))]
+    return [] if sum(further) > max(2, len(offered) / 20) else spare
 
 
 def joins_by_name(first: Sequence[str] | None, second: Sequence[str] | None) -> bool:
@@ -140,6 +181,12 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     names = list(names)
     shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _numbered(name: str) -> tuple[tuple[str, str], int] | None:
+    side, area = region_key(name)
+    found = re.fullmatch(r"(.*?)(\d{1,9})", area)
+    return ((side, found[1]), int(found[2])) if found else None
 
 
 def _by_key(names: Sequence[str]) -> dict[tuple[str, str], list[str]]:

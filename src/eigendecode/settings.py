@@ -78,6 +78,7 @@ class DataSource(Section):
     regions: str | None = None
     mesh: tuple[str, str] | None = None
     mask: str | None = None
+    analyze: Literal["radiological", "neurological"] | None = None
     participants: str | None = None
     where: dict[str, OneOrMore[str]] = {}
     train: dict[str, OneOrMore[str]] = {}  # with `test`, the kinds of map in cross-decoding
@@ -238,6 +239,13 @@ class Study(Section):
     search: Search | None = None
     execution: Execution = Execution()
     record: Record | None = None
+
+    def on_geometry(self, name: str) -> Self:
+        """With the geometry graph for this data set, unless it names its graphs."""
+        if "graphs" in (source := self.datasets[name]).model_fields_set:
+            return self
+        source = source.model_copy(update={"graphs": {GEOMETRY: GraphSource()}})
+        return self.model_copy(update={"datasets": self.datasets | {name: source}})
 
     @model_validator(mode="after")
     def _check(self) -> Self:

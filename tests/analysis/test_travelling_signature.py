@@ -136,12 +136,13 @@ def test_the_weight_image_gives_the_expression_of_a_real_image_on_its_own_grid(r
         real_data / "atlases/HCP-MMP1_onMNI152_2mm_Glasser360.nii.gz",
         real_data / "images" / name,
     )
+    path = nib.Nifti1Image.from_image(nib.load(path))  # which trusts nibabel's sides for Analyze
     (values,) = (table := parcellate(path, atlas)).to_numpy()
     noise = np.random.default_rng(0).normal(size=(40, 360))
     training = pd.DataFrame(noise + 0 * values, columns=table.columns)
     model = SpectralDecoder(model="linear", n_frequencies=20).fit(training, np.arange(40) % 2)
     (weights,) = model.weight_images(atlas, like=path)
-    product = np.nansum(weights.get_fdata() * nib.load(path).get_fdata().squeeze())
+    product = np.nansum(weights.get_fdata() * path.get_fdata().squeeze())
     assert product == pytest.approx(model.expression(table).item(), rel=1e-4)
 
 

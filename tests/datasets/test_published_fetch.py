@@ -57,7 +57,7 @@ def test_every_source_has_a_pinned_checksum():
     assert {path for entry in PUBLISHED.values() for path in entry.sources.values()} == {
         *pinned.path
     }
-    assert pinned.git_blob_sha1.str.fullmatch("[0-9a-f]{40}").all()
+    assert (pinned.git_blob_sha1 + pinned.sha256).str.fullmatch("[0-9a-f]{40,104}").all()
 
 
 @pytest.mark.parametrize("sha256", [True, False])
@@ -204,3 +204,23 @@ def test_real_difumo_files_equal_the_reference_tables(real_data):
         graph("difumo-functional")["Heschl’s gyrus"].drop("Heschl’s gyrus").idxmax()
         == "Planum temporale"
     )
+
+
+def test_an_enigma_connectome_is_downloaded_and_named(release, host, monkeypatch):
+    weights = np.add.outer(np.arange(68.0), np.arange(68))
+    np.savetxt(content := io.BytesIO(), weights, delimiter=",")
+    release({PUBLISHED["desikan-structural"].sources["graph"]: content.getvalue()})
+    monkeypatch.setenv("EIGENDECODE_ENIGMA_URL", host.address)
+    fetch_published(names=["desikan-structural"])
+    assert graph("desikan-structural").loc["L_bankssts", "R_insula"] == 67
+
+
+@pytest.mark.parametrize("kind", ["structural", "functional"])
+def test_the_real_enigma_files_match_their_checksums_and_names(real_data, host, kind):
+    folder, stem = real_data / "connectomes", "struc" if kind == "structural" else "func"
+    fetch_published(folder, [f"schaefer200-{kind}"])
+    names = (folder / f"{stem}Labels_ctx_schaefer_200.csv").read_text().strip().split(",")
+    assert list(graph(f"schaefer200-{kind}")) == names
+    pinned = set(pd.read_csv(folder / "enigma_checksums.tsv", sep="\t").sha256)
+    for names in read_facts("enigma_regions").names:  # each is ENIGMA's file of labels
+        assert hashlib.sha256(f"{names}\n".encode()).hexdigest() in pinned

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from eigendecode import InputError, parcellate
-from eigendecode.io.images.bids import list_images
+from eigendecode.io.images.folders import list_images
 from eigendecode.maps.atlas import load_atlas
 
 ROUNDS = int(os.environ.get("EIGENDECODE_FUZZ_ROUNDS", 40))
@@ -92,7 +92,7 @@ def test_damaged_files_raise_input_errors_only(brain, tmp_path, kind):
     path = {
         "nifti": lambda: brain.volume("x.nii", brain.labels),
         "series": lambda: brain.volume("x.nii", brain.noise(2)),
-        "analyze": lambda: brain.save(nib.AnalyzeImage(brain.labels, brain.affine), "x.hdr"),
+        "analyze": lambda: brain.save(nib.Spm2AnalyzeImage(brain.labels, brain.affine), "x.hdr"),
         "cifti": lambda: brain.cifti("x.dlabel.nii", [1, 2] * 3, brain.cortex("left"), names),
         "gifti": lambda: brain.surface("lh.x.gii", np.array([1, 2] * 3), names=names),
     }[kind]()

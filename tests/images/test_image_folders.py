@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from eigendecode import InputError, parcellate
-from eigendecode.io.images.bids import list_images
+from eigendecode.io.images.folders import list_images
 from eigendecode.io.tables import read_tsv
 from eigendecode.maps.atlas import load_atlas
 from eigendecode.maps.image_table import parcellate_rows
@@ -44,7 +44,7 @@ def test_entities_become_text_columns(first_level):
     [
         ("sub-01_faces_zmap.nii.gz", {"sub": "01", "suffix": "faces_zmap"}),
         ("sub-01_contrast-left_hand.nii", {"sub": "01", "contrast": "left_hand"}),
-        ("/data/study-2/sub-01/con_0001.img", {"sub": "01"}),
+        ("/data/study-2/sub-01/faces.img", {"sub": "01"}),
     ],
 )
 def test_underscores_neither_split_a_subject_nor_merge_conditions(name, expected):

@@ -56,7 +56,9 @@ def test_volumes_give_the_mean_of_their_measured_voxels(real_data, name):
     data[data == 0] = np.nan
     expected = np.array([np.nanmean(data[labels == label], axis=0) for label in range(1, 201)])
     names = one(real_data, "atlases/atlas-Schaefer*.tsv")
-    values = parcellate(real_data / "images" / name, real_data / SCHAEFER, names)
+    values = parcellate(
+        real_data / "images" / name, real_data / SCHAEFER, names, None, "radiological"
+    )
     assert values.columns[0] == "LH_Vis_1"
     assert_allclose(values, expected.T, atol=1e-5)
 
@@ -82,9 +84,8 @@ def test_dense_data_matches_the_file_that_workbench_parcellated(real_data):
     images = real_data / "images"
     atlas = load_atlas(one(images, "*VGD11b*"))
     dense, theirs = (parcellate(one(images, f"Conte69.M*.{k}.nii"), atlas) for k in ("ds*", "pt*"))
-    assert_allclose(
-        dense.drop(columns="MEDIAL.WALL"), theirs.drop(columns="MEDIAL.WALL"), atol=1e-5
-    )
+    assert "MEDIAL.WALL" not in dense
+    assert_allclose(dense, theirs, atol=1e-5)
 
 
 def test_a_mesh_is_no_atlas(real_data):

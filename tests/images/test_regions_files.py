@@ -98,7 +98,7 @@ def test_a_frame_indexed_by_label_is_joined_by_label(brain):
         ("index,name\n1,a\n2,n/a\n", "names are missing"),
         ("index,name\n1,a\n1,b\n", "its own whole number"),
         ("name,Name\na,b\n", "repeats the header 'name'"),
-        ("2 L_V1\n1 R_V1\n", "no `name` column"),
+        ("2 L_V1\n1 R_V1\nR_V2\n", "start with a label, but not 'R_V2'"),
         ("colour,size\nred,1\nblue,2\n", "no `name` column"),
     ],
 )

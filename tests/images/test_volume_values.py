@@ -128,24 +128,25 @@ def analyze(brain):
     return brain.save(image, "con.img")
 
 
-def test_analyze_without_a_mat_file_states_its_convention(brain, caplog):
+def test_analyze_without_a_mat_file_needs_the_users_word(brain, caplog):
     path = analyze(brain)
-    assert not path.with_suffix(".mat").exists()
     both = [path.with_suffix(".hdr"), path]
-    assert_allclose(parcellate(both, brain.atlas), [[30, 40, 10, 20]])
-    assert "first voxel on the subject's right" in caplog.text
-    caplog.clear()
-    parcellate(path.with_suffix(".hdr"), brain.atlas)
-    assert "first voxel on the subject's right" in caplog.text  # from the cache too
+    for images in (both, nib.load(path)):
+        with pytest.raises(InputError, match=r"left and right are unknown.*--analyze radiological"):
+            parcellate(images, brain.atlas)
+        assert_allclose(parcellate(images, brain.atlas, analyze="radiological"), [[30, 40, 10, 20]])
+        assert_allclose(parcellate(images, brain.atlas, analyze="neurological"), STEPS)
+    assert "'con.img': left and right were taken to be neurological" in caplog.text
+    with pytest.raises(InputError, match="not 'left'"):
+        parcellate(path, brain.atlas, analyze="left")
 
 
-def test_analyze_takes_left_and_right_from_a_mat_file_added_later(brain, caplog):
+def test_analyze_takes_left_and_right_from_a_mat_file_whatever_the_user_says(brain, caplog):
     path = analyze(brain)
-    parcellate(path, brain.atlas)
-    caplog.clear()
     from_one = nib.affines.from_matvec(np.eye(3), [-1, -1, -1])
     savemat(path.with_suffix(".mat"), {"mat": brain.affine @ from_one})
-    assert_allclose(parcellate(path, brain.atlas), STEPS)
+    for said in (None, "radiological"):
+        assert_allclose(parcellate(path, brain.atlas, analyze=said), STEPS)
     assert not caplog.text
 
 

@@ -29,7 +29,7 @@ OURS = {
     "a.npy": ["arrays.check_entries"],
     "a.mat": ["arrays.check_entries", "arrays._is_whole"],
     "a.nii.gz": ["images.nifti.scaled", "images.nifti._check_stored", "images.nifti.Space"],
-    "a.hdr": ["images.nifti._orientation_notes"],
+    "a.hdr": ["images.nifti._check_sides"],
     "a.dscalar.nii": ["images.cifti._number", "images.cifti.scaled", "images.cifti._describe"],
     "lh.a.func.gii": ["images.gifti._maps"],
 }

@@ -88,7 +88,7 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name, regions):
         (TEXT + "04,x,1,,,,,,\n", "no value in data row 9"),
         (TEXT + "Total,,1,2,3,4,5,6,7\n", "'Total', is no map"),
         ("subject;label;L_V1;R_V1\na;b;1,234;2,345\n", "decimals or thousands"),
-        ("subject,label,path\n1,a,a.nii.gz\n", "give --atlas"),
+        ("subject,label,path\n1,a,a.nii.gz\n", "no image at .*a.nii.gz"),
     ],
 )
 def test_a_faulty_table_gets_a_message_with_the_cause(read, table, message):

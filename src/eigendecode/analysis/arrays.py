@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,15 @@ import pandas as pd
 from eigendecode.analysis.compute.workspace import Workspace
 from eigendecode.analysis.inputs import checked_dataset, read_graphs
 from eigendecode.analysis.procedure import analyse
-from eigendecode.datasets.named import is_geometry, read_anatomy
+from eigendecode.datasets.named import is_built_in, read_anatomy
 from eigendecode.decoder.inputs import as_maps
 from eigendecode.design.folds import DEFAULT_FOLDS, SIDES
 from eigendecode.errors import InputError
+from eigendecode.io.bundle import Bundle
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import names_of
 from eigendecode.results import Results
-from eigendecode.settings import GEOMETRY, parse_study
+from eigendecode.settings import parse_study
 
 DATASET, GRAPH = "maps", "connectome"  # their names in the tables
 
@@ -34,6 +36,8 @@ def decode(
     atlas: Any = None,
     regions: Any = None,
     mesh: Any = None,
+    mask: Any = None,
+    analyze: str | None = None,
     folds: Any = DEFAULT_FOLDS,
     train: Any = None,
     test: Any = None,
@@ -54,21 +58,26 @@ def decode(
     Parameters
     ----------
     maps : DataFrame or array of (maps, regions), or images
-        A DataFrame joins the graph by name. Images are paths or nibabel images, and need `atlas`.
+        A DataFrame joins the graph by name. Images are paths or nibabel images.
     labels, subjects, groups : an entry per map
         No subject is both trained and tested on. A group, such as a family, stays in one fold.
     target : a number per map
         In place of `labels`. Maps where it is NaN are left out.
     confounds : DataFrame with a row per map
         Regressed out of the maps, with slopes from each fold's training subjects.
-    graph : BrainGraph, connectome, file, fetched name or "geometry"
-        The last links regions that lie close. Without one, each fold learns its own graph.
-    atlas : file, two GIFTI files, image or fetched name
-        Gives the regions of images, their positions and the brain pictures.
+    graph : BrainGraph, connectome, file, fetched name, "geometry" or "learned"
+        Without one, each fold learns its own; but images with no atlas take their geometry.
+    atlas : file, two hemispheres' files, image or fetched name
+        Gives the regions, their positions and the brain pictures. Images without one are divided
+        into compact parcels.
     regions : DataFrame or file
         A row per region: `name`, and any of `network`, `x`, `y`, `z` and `sphere_x` to `sphere_z`.
     mesh : two files
-        The left and right surfaces of a surface atlas.
+        The left and right surfaces of a surface atlas or of surface images.
+    mask : file or image
+        The voxels or vertices of the images to use.
+    analyze : "radiological" or "neurological"
+        How Analyze files without a .mat file are stored.
     folds : int, or an entry per map
         A number of folds of whole subjects; each map's fold; or "train", "validation" and "test".
     train, test : masks over the maps
@@ -90,18 +99,18 @@ def decode(
     jobs : int
         Worker processes, or -1 for one per core. Results do not depend on it.
     """
-    atlas, listed, surfaces = read_anatomy(atlas, regions, mesh)
-    values = _values(maps, atlas)
     if (labels is None) == (target is None):
         raise InputError("Give `labels`, with the class of each map, or a number as `target`.")
+    atlas, listed, surfaces = read_anatomy(atlas, regions, mesh)
+    table = _table(maps, atlas, mask, surfaces, analyze)
     roles = {"label": labels, "target": target, "subject": subjects, "group": groups}
-    for name, mask in (("train", train), ("test", test)):
-        if mask is not None and np.asarray(mask).dtype != bool:
+    for name, own in (("train", train), ("test", test)):
+        if own is not None and np.asarray(own).dtype != bool:
             raise InputError(f"`{name}` must hold True or False for each map.")
-        roles[name] = mask.rename(None) if isinstance(mask, pd.Series) else mask
+        roles[name] = own.rename(None) if isinstance(own, pd.Series) else own
     counted = np.ndim(folds) == 0
     info, source = _columns(
-        maps, len(values), roles | ({} if counted else {"folds": folds}), confounds
+        maps, len(table.values), roles | ({} if counted else {"folds": folds}), confounds
     )
     if counted and subjects is None:
         raise InputError(
@@ -112,8 +121,8 @@ def decode(
         source["folds"] = None if folds == DEFAULT_FOLDS else _plain(folds)  # None allows fewer
     elif info[source["folds"]].astype(str).str.lower().isin(SIDES).all():
         source["split"] = source.pop("folds")
-    if is_geometry(graph):
-        source["graphs"] = {GEOMETRY: {}}
+    if is_built_in(graph):
+        source["graphs"] = {graph: {}}
     elif graph is not None:
         source["graphs"] = {
             GRAPH: str(graph) if isinstance(graph, str | os.PathLike) else "(given)"
@@ -126,25 +135,24 @@ def decode(
         | {"permutations": permutations, "controls": controls, "rivals": rivals}
         | {"neighbors": neighbors}
     )
-    graphs = read_graphs(study, DATASET, {GRAPH: graph})
-    dataset = checked_dataset(
-        study, DATASET, MapTable(values, info, atlas), graphs, listed, surfaces
-    )
+    study = study.on_geometry(DATASET) if table.is_of_parcels else study
+    if (graphs := read_graphs(study, DATASET, {GRAPH: graph})) and table.is_of_parcels:
+        raise InputError("The graph has regions of its own. Give them with `atlas`.")
+    dataset = checked_dataset(study, DATASET, replace(table, info=info), graphs, listed, surfaces)
     return analyse(study, {DATASET: dataset}, Workspace(study.execution))
 
 
-def _values(maps: Any, atlas: Any) -> pd.DataFrame:
+def _table(maps: Any, atlas: Any, mask: Any, mesh: Bundle | None, analyze: str | None) -> MapTable:
     first = next(iter(maps), None) if isinstance(maps, list | tuple | pd.Series) else maps
     first = first[0] if isinstance(first, tuple) else first  # two hemispheres
-    images = isinstance(first, str | os.PathLike) or hasattr(first, "to_filename")
-    if not images:
-        values = pd.DataFrame(as_maps(maps), columns=names_of(maps), copy=False)
-        return values.rename(columns=str)
-    if atlas is None:
-        raise InputError("Images need `atlas` to give their regions. Read a table with pandas.")
-    from eigendecode.maps.parcellation import parcellate
+    if isinstance(first, str | os.PathLike) or hasattr(first, "to_filename"):
+        from eigendecode.maps.image_table import parcellate_images
 
-    return parcellate(list(maps) if isinstance(maps, pd.Series) else maps, atlas)
+        return parcellate_images(maps, atlas, mask, mesh, analyze)
+    if mask is not None:
+        raise InputError("The maps hold region values, and a mask needs images. Drop `mask`.")
+    values = pd.DataFrame(as_maps(maps), columns=names_of(maps), copy=False)
+    return MapTable(values.rename(columns=str), pd.DataFrame(), atlas)
 
 
 def _columns(

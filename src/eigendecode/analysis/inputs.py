@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.analysis.joining import join_regions, positions_of, swap_hemispheres
-from eigendecode.datasets.named import resolve
+from eigendecode.datasets.named import graphs_for, resolve
 from eigendecode.design import crossing, folds
 from eigendecode.design.checks.copies import stray_copies
 from eigendecode.design.checks.others import other_columns
@@ -103,6 +103,11 @@ def checked_dataset(
     if source.standardize:
         check_alike(design)
     confounds, facts = None, list(table.notes)
+    if "graphs" not in source.model_fields_set and (offers := graphs_for(regions)):
+        facts.append(
+            f"No graph was given, so one is learned. These regions have public connectomes: run "
+            f"`eigendecode fetch {offers[0]}` and give --graph {' or '.join(offers)}."
+        )
     if source.confounds:
         confounds = read_confounds(info[source.confounds])
         facts += confound_notes(confounds, design)

@@ -9,7 +9,16 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.io.bundle import Bundle
-from eigendecode.regions import AXES, SPHERE, is_numbering, join, listing, match_regions, region_key
+from eigendecode.regions import (
+    AXES,
+    SPHERE,
+    is_numbering,
+    join,
+    listing,
+    match_regions,
+    region_key,
+    spare_regions,
+)
 
 if TYPE_CHECKING:
     from eigendecode.maps.atlas import Atlas
@@ -42,13 +51,15 @@ def join_regions(
         if listed and not _has_names(graph.regions) and len(listed) == graph.n_regions:
             graph, guessed = replace(graph, regions=tuple(listed)), True
             notes.append(_by_position(f"Graph {name}", "the regions file"))
+        graph, left_out = graph.restricted_to(names)
+        notes += left_out
         if not graph.join(maps).by_name:
             graph, guessed = replace(graph, regions=tuple(names)), True
             notes.append(_by_position("The maps", f"graph {name}"))
         if guessed:
             graph.check_order(graph.align(maps))
         joined[name] = graph
-    if listed:
+    if listed and not (graphs and spare_regions(listed, names)):
         match_regions(names, listed, have_from="the maps", want_from="the regions file")
     if atlas:  # this refuses other regions, and left and right swapped by a join by position
         atlas.positions_in(names, "the maps" if names == own else "the graph")
@@ -73,6 +84,7 @@ def positions_of(
         return None
     if len(table[AXES].drop_duplicates()) <= max(len(table) / 2, 1):  # zeros in place of gaps
         return None
+    table = table[~table["name"].isin(spare_regions(list(table["name"]), regions))]
     found = join(list(table["name"]), regions, have_from="the atlas", want_from="the maps")
     return table.filter([*AXES, *SPHERE]).iloc[found.positions].set_axis(regions).astype(float)
 

@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -11,6 +12,7 @@ from eigendecode.archive import version1
 from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
 from eigendecode.io.bundle import known_version
+from eigendecode.io.opening import is_pattern
 from eigendecode.settings import Study, parse_study
 
 SCRATCH = "eigendecode-scratch"  # checkpoints, locks and logs; deleted when the study is done
@@ -44,7 +46,7 @@ def write_study(study: Study, folder: Path) -> None:
 
     def relative(name: str) -> str:
         path, home = Path(name).absolute(), folder.resolve()
-        if not path.exists():
+        if not (path.exists() or is_pattern(path)):
             return name
         path = path.parent.resolve() / path.name
         return Path(os.path.relpath(path, home) if path.drive == home.drive else path).as_posix()
@@ -54,10 +56,19 @@ def write_study(study: Study, folder: Path) -> None:
         partial.write_text(tomli_w.dumps(stored.model_dump(exclude_none=True)), encoding="utf-8")
 
 
-def _with_paths(study: Study, change: Callable[[str], str]) -> Study:
+def as_given(study: Study) -> dict[str, Any]:
+    """Plain settings. Graphs that were not named stay so, since the maps decide their default."""
     given = study.model_dump(exclude_none=True)
+    for name, source in study.datasets.items():
+        if "graphs" not in source.model_fields_set:
+            del given["datasets"][name]["graphs"]
+    return given
+
+
+def _with_paths(study: Study, change: Callable[[str], str]) -> Study:
+    given = as_given(study)
     for data in given["datasets"].values():
-        for section in (data, *data["graphs"].values()):
+        for section in (data, *data.get("graphs", {}).values()):
             for key in section.keys() & {"maps", "regions", "mask", "participants", "connectome"}:
                 section[key] = change(section[key])
         for key in data.keys() & {"atlas", "mesh"}:

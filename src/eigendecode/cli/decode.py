@@ -20,6 +20,7 @@ def decode(
     regions: str | None = None,
     mesh: list[str] | None = None,
     mask: str | None = None,
+    analyze: Literal["radiological", "neurological"] | None = None,
     participants: str | None = None,
     where: list[str] | None = None,
     train: list[str] | None = None,
@@ -46,7 +47,8 @@ def decode(
     Parameters
     ----------
     maps
-        A table of region values, a table of image paths, or a folder of BIDS-style images.
+        A table of region values or of image paths, a folder of BIDS, SPM, FEAT or AFNI maps, or a
+        pattern such as "con/{condition}_{subject}.nii".
     label
         The column of classes to decode.
     target
@@ -54,7 +56,8 @@ def decode(
     out
         The results folder. The same command resumes it, and more runs or K extend it.
     graph
-        A connectome file, a fetched name, or geometry. Without one, each fold learns its own graph.
+        A connectome file, a fetched name, geometry or learned. Without one, each fold learns its
+        own; but images with no atlas take their geometry.
     subject
         The column of people. No one is both trained and tested on.
     folds
@@ -62,13 +65,16 @@ def decode(
     split
         A column of train, test and optionally validation, in place of folds.
     atlas
-        An atlas file, a pair of GIFTI files or a fetched name. Images and brain pictures need it.
+        An atlas file, two hemispheres' files or a fetched name. Images without one are divided
+        into compact parcels.
     regions
         A table (index, name, and optionally network, x, y, z) naming the atlas or connectome.
     mesh
-        The left and right surface files of a surface atlas, for positions and pictures.
+        The left and right surface files of surface data, for positions and pictures.
     mask
         An image of the voxels to use.
+    analyze
+        How Analyze files with no .mat are stored. radiological starts on the subject's right.
     participants
         A BIDS participants.tsv whose columns are joined to the maps.
     where
@@ -122,7 +128,7 @@ def decode(
         confounds=confounds,
     )
     rows |= {"train": parse_where(train, "--train"), "test": parse_where(test, "--test")}
-    anatomy = given(atlas=atlas, regions=regions, mesh=mesh, mask=mask)
+    anatomy = given(atlas=atlas, regions=regions, mesh=mesh, mask=mask, analyze=analyze)
     study = one_dataset_study(
         rows | columns | anatomy | given(folds=folds, split=split),
         graph,

@@ -13,8 +13,9 @@ def fetch(name: str, /, *, local_copy: Path | None = None, skip: tuple[int, ...]
     ----------
     name
         published: all the tables, graphs and the atlas of El Ouahidi et al. (2022). One of them,
-        such as glasser, glasser-functional, glasser-structural or ibc-glasser. ibc or hcp: the
-        images that the paper chose from NeuroVault. Or a NeuroVault collection's number.
+        such as glasser, glasser-functional, glasser-structural or ibc-glasser. One of ENIGMA's
+        connectomes: desikan or schaefer100 to schaefer400, then -structural or -functional. ibc or
+        hcp: the images that the paper chose from NeuroVault. Or a NeuroVault collection's number.
     local_copy
         Take the published files from this folder, and download nothing.
     skip

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Literal
 
 from eigendecode.cli.console import output, progress_bar
 
@@ -11,17 +12,18 @@ def graph(
     mask: Path | None = None,
     neighbors: int = 8,
     symmetrize: bool = False,
+    kind: Literal["matrix", "links", "time-by-region", "region-by-time"] | None = None,
 ) -> None:
     """Build a group connectome and describe its graph.
 
     Parameters
     ----------
     inputs
-        A file per subject or run: square matrices, resting time series, or resting images.
+        A file per subject or run: matrices, edge lists, resting time series or resting images.
     out
         The connectome to write, as TSV. Pass it to `decode` as --graph.
     regions
-        The regions' names, for files that have none: one a line, or a BIDS-style table.
+        The regions' names, for files that have none: one a line, or a table of labels.
     atlas
         The atlas within which images are averaged: a file, two GIFTI files, or a fetched name.
     mask
@@ -30,6 +32,8 @@ def graph(
         The links that each region keeps in the description. The file holds all weights.
     symmetrize
         Average both directions of a matrix that is not symmetric.
+    kind
+        What the tables hold, where they do not show it. time-by-region has a row per volume.
     """
     from eigendecode.datasets.named import read_atlas
     from eigendecode.graph.description import describe
@@ -42,9 +46,10 @@ def graph(
             inputs,
             out,
             neighbors,
-            regions=read_region_names(regions) if regions and not atlas else None,
+            regions=read_region_names(regions, True) if regions and not atlas else None,
             atlas=loaded,
             symmetrize=symmetrize,
+            kind=kind,
             on_progress=on_progress,
         )
     output.print("\n".join([*describe(built), f"Wrote {out}"]))

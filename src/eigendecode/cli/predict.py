@@ -1,5 +1,6 @@
 import sys
 from pathlib import Path
+from typing import Literal
 
 from eigendecode.cli.outcome import parse_where
 
@@ -17,6 +18,7 @@ def predict(
     atlas: list[str] | None = None,
     regions: str | None = None,
     mask: str | None = None,
+    analyze: Literal["radiological", "neurological"] | None = None,
     rescale: bool = False,
 ) -> None:
     """Label new maps with a saved model. A TSV goes to standard output.
@@ -26,7 +28,7 @@ def predict(
     model
         A model.safetensors file, or the results folder that holds it.
     maps
-        A table of region values or of image paths, a folder of BIDS-style images, or images.
+        A table of region values or of image paths, a folder, a pattern, or images.
     label
         A column of true labels, to score the predictions.
     target
@@ -43,6 +45,8 @@ def predict(
         Names for the regions of that atlas, or for a table's unnamed columns.
     mask
         An image of the voxels to use.
+    analyze
+        How Analyze files with no .mat are stored. radiological starts on the subject's right.
     rescale
         Match each region's mean and spread to the training maps'. For a whole study in other
         units, with a like mix of classes.
@@ -51,6 +55,7 @@ def predict(
     from eigendecode.study.prediction import predict_maps
 
     options = {"where": parse_where(where), "participants": participants, "subject": subject}
-    chunks = predict_maps(model, maps, label, atlas, regions, rescale, target, mask=mask, **options)
+    options |= {"mask": mask, "analyze": analyze}
+    chunks = predict_maps(model, maps, label, atlas, regions, rescale, target, **options)
     for position, chunk in enumerate(chunks):
         write_tsv(chunk, sys.stdout, header=position == 0)

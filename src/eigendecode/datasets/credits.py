@@ -7,6 +7,8 @@ CREDITS = {
     "paper": "Published tables, graphs and atlas: MIT licence, github.com/elouayas/gspconv. Cite "
     "El Ouahidi, Tessier, Lioi, Farrugia, Pasdeloup and Gripon (2022), Pruning Graph Convolutional "
     "Networks to select meaningful graph frequencies for fMRI decoding, arXiv:2203.04455.",
+    "enigma": "ENIGMA Toolbox connectomes: BSD-3, github.com/MICA-MNI/ENIGMA. Cite Larivière et "
+    "al. (2021), and for the atlas Desikan et al. (2006) or Schaefer et al. (2018).",
     "ibc": "Individual Brain Charting: CC0. Cite Pinho et al. (2020), Scientific Data 7:353, "
     "doi:10.1038/s41597-020-00670-4.",
     "hcp": "Human Connectome Project: using these data binds you to the WU-Minn HCP Open Access "

@@ -43,4 +43,4 @@ def fetch(
         raise InputError("--skip is for the images of a NeuroVault collection. Leave it out.")
     names = None if name == "published" else [name]
     fetch_published(local_copy, names, on_progress)
-    return [named.cached_path(made) for made in names or named.PUBLISHED if named.is_fetched(made)]
+    return [named.cached_path(own) for own in names or named.OF_THE_PAPER if named.is_fetched(own)]

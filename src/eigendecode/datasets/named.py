@@ -3,11 +3,14 @@
 import difflib
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from eigendecode.errors import InputError
 from eigendecode.io.cache import cache_dir
+from eigendecode.io.opening import is_pattern
+from eigendecode.regions import region_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,12 +22,13 @@ Kind = Literal["graph", "atlas", "maps"]
 
 
 class Published(NamedTuple):
-    """A file made from the release of El Ouahidi et al. (2022)."""
+    """A file made from the release of El Ouahidi et al. (2022), or from ENIGMA's toolbox."""
 
     kind: Kind
     regions: str  # the atlas that names its regions
     credits: tuple[str, ...]
     sources: dict[str, str]  # the part each released file plays -> its path in the release
+    release: str = "paper"
 
 
 def _graph(regions: str, stem: str, *credits: str) -> Published:
@@ -40,7 +44,14 @@ def _maps(cohort: str, regions: str, **splits: str) -> Published:
     return Published("maps", regions, (cohort,), sources)
 
 
-PUBLISHED = {
+def _enigma(regions: str, kind: str) -> Published:
+    ending = "" if regions == "desikan" else regions.replace("schaefer", "_schaefer_")
+    stem = f"{'struc' if kind == 'structural' else 'func'}Matrix_ctx{ending}"
+    path = f"enigmatoolbox/datasets/matrices/hcp_connectivity/{stem}.csv"
+    return Published("graph", regions, ("hcp",), {"graph": path}, "enigma")
+
+
+OF_THE_PAPER = {
     "glasser": Published(
         "atlas", "glasser", ("hcp",), {"atlas": "prepare_dataset/Glasser_masker.nii.gz"}
     ),
@@ -54,7 +65,24 @@ PUBLISHED = {
     "hcp-glasser": _maps("hcp", "glasser"),
     "hcp-difumo": _maps("hcp", "difumo"),
 }
+PUBLISHED = OF_THE_PAPER | {
+    f"{regions}-{kind}": _enigma(regions, kind)
+    for regions in ("desikan", "schaefer100", "schaefer200", "schaefer300", "schaefer400")
+    for kind in ("structural", "functional")
+}
 PRESETS = {"ibc": 6618, "hcp": 4337}  # NeuroVault collections, selected as in the paper
+
+
+def graphs_for(regions: Sequence[str]) -> list[str]:
+    """The names of the connectomes that have just these regions."""
+    from eigendecode.datasets.facts import region_names
+
+    keys = set(map(region_key, regions))
+    graphs = {name: own.regions for name, own in PUBLISHED.items() if own.kind == "graph"}
+    atlases = {atlas: region_names(atlas) for atlas in set(graphs.values())}
+    alike = {atlas for atlas, own in atlases.items() if len(own) == len(keys)}
+    alike = {atlas for atlas in alike if set(map(region_key, atlases[atlas])) == keys}
+    return [name for name, atlas in graphs.items() if atlas in alike]
 
 
 def collection_number(name: str) -> int | None:
@@ -84,7 +112,7 @@ def resolve(name_or_path: str | os.PathLike[str], kind: Kind) -> Path:
         names += [*PRESETS, name] if collection_number(name) is not None else PRESETS
     # A results folder called glasser is no atlas, so it does not hide the name.
     hides_nothing = kind != "maps" and name in names and path.is_dir()
-    if path.exists() and not hides_nothing:
+    if (os.path.lexists(path) and not hides_nothing) or (kind == "maps" and is_pattern(path)):
         return path
     if name not in names:
         raise InputError(
@@ -120,8 +148,8 @@ def read_anatomy(
     return None, None if regions is None else named_regions(regions), mesh
 
 
-def is_geometry(graph: Any) -> bool:
-    return isinstance(graph, str) and graph == "geometry" and not Path(graph).is_file()
+def is_built_in(graph: Any) -> bool:
+    return isinstance(graph, str) and graph in ("geometry", "learned") and not Path(graph).is_file()
 
 
 def suggestion(name: str, names: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The files released with El Ouahidi et al. (2022), verified and given region names."""
+"""The files released with El Ouahidi et al. (2022) and by ENIGMA, verified and named."""
 
 import hashlib
 import logging
@@ -12,16 +12,23 @@ import pandas as pd
 
 from eigendecode.datasets.credits import show_credits
 from eigendecode.datasets.download import Server, exclusive
-from eigendecode.datasets.facts import read_facts
-from eigendecode.datasets.named import PUBLISHED, cached_path, is_fetched
+from eigendecode.datasets.facts import read_facts, region_names
+from eigendecode.datasets.named import OF_THE_PAPER, PUBLISHED, cached_path, is_fetched
 from eigendecode.errors import InputError
 from eigendecode.io.atomic import atomic_path
 from eigendecode.io.opening import PathLike, Progress
 from eigendecode.io.tables import write_tsv
 
-_RELEASE = (
-    "https://raw.githubusercontent.com/elouayas/gspconv/2b5d2afd34b308f889b8d277f97b8aad34c6b046"
-)
+_RELEASES = {  # the variable that names a mirror, and the pinned commit on GitHub
+    "paper": (
+        "EIGENDECODE_PUBLISHED_URL",
+        "elouayas/gspconv/2b5d2afd34b308f889b8d277f97b8aad34c6b046",
+    ),
+    "enigma": (
+        "EIGENDECODE_ENIGMA_URL",
+        "MICA-MNI/ENIGMA/d66a7ef320a913f9441bf1089b44f1dad11e5724",
+    ),
+}
 _MAX_BYTES = 100 * 2**20  # GitHub stores no larger file
 
 logger = logging.getLogger(__name__)
@@ -32,12 +39,12 @@ def fetch_published(
     names: Sequence[str] | None = None,
     on_progress: Progress = None,
 ) -> Path:
-    """Make the named files (by default all) in the cache, and return their folder.
+    """Make the named files (by default the paper's) in the cache, and return their folder.
 
     With `local_copy`, a clone of the authors' repository or a folder of its files, nothing is
     downloaded. If it is partial and no names are given, what it allows is made.
     """
-    wanted = list(PUBLISHED if names is None else names)
+    wanted = list(OF_THE_PAPER if names is None else names)
     if unknown := [name for name in wanted if name not in PUBLISHED]:
         raise InputError(f"{unknown[0]} is not published. Choose from {', '.join(PUBLISHED)}.")
     folder = cached_path("glasser").parent
@@ -54,22 +61,26 @@ def fetch_published(
 
     to_make = [name for name in wanted if not is_fetched(name)]
     entries = [PUBLISHED[name] for name in wanted]
-    show_credits(key for entry in entries for key in ("paper", entry.regions, *entry.credits))
+    show_credits(key for entry in entries for key in (entry.release, entry.regions, *entry.credits))
     if to_make:  # a finished cache may be read-only
-        address = os.environ.get("EIGENDECODE_PUBLISHED_URL") or _RELEASE
-        with exclusive(folder), Server(address) as server:
+        with exclusive(folder):
             for done, name in enumerate(to_make):
                 if on_progress:
                     on_progress(done, len(to_make))
                 if not is_fetched(name):  # another process may have made it meanwhile
-                    files = {
-                        part: _verified(path, copied, server, folder / "released")
-                        for part, path in PUBLISHED[name].sources.items()
-                    }
-                    _WRITERS[PUBLISHED[name].kind](name, files)
+                    _make(name, copied, folder / "released")
         if on_progress:
             on_progress(len(to_make), len(to_make))
     return folder
+
+
+def _make(name: str, copied: dict[str, Path] | None, downloads: Path) -> None:
+    mirror, commit = _RELEASES[(entry := PUBLISHED[name]).release]
+    with Server(os.environ.get(mirror) or f"https://raw.githubusercontent.com/{commit}") as server:
+        files = {
+            part: _verified(path, copied, server, downloads) for part, path in entry.sources.items()
+        }
+    _WRITERS[entry.kind](name, files)
 
 
 def _find_copies(folder: Path) -> dict[str, Path]:
@@ -82,7 +93,7 @@ def _find_copies(folder: Path) -> dict[str, Path]:
     if not found:
         raise InputError(
             f"{folder} holds none of the published files, such as functional_graph.pt. "
-            "Give a clone of github.com/elouayas/gspconv, or a folder of its files."
+            "Give a clone of github.com/elouayas/gspconv or MICA-MNI/ENIGMA, or a folder of files."
         )
     return found
 
@@ -117,21 +128,17 @@ def _tensor(file: Path) -> np.ndarray:
     return torch.load(file, map_location="cpu", weights_only=True).numpy(force=True)
 
 
-def _region_names(name: str) -> list[str]:
-    """In the order of the released maps. For Glasser, the right hemisphere comes first."""
-    return read_facts(f"{PUBLISHED[name].regions}_regions")["name"].tolist()
-
-
 def _write_graph(name: str, files: dict[str, Path]) -> None:
-    regions, weights = _region_names(name), _tensor(files["graph"]).astype(np.float64)
+    regions, file = region_names(PUBLISHED[name].regions), files["graph"]
+    weights = np.loadtxt(file, delimiter=",") if file.suffix == ".csv" else _tensor(file)
     if name == "glasser-structural":  # alone in the release, it lists the left hemisphere first
         weights = np.roll(weights, len(regions) // 2, axis=(0, 1))
-    table = pd.DataFrame(weights, index=regions, columns=regions)
+    table = pd.DataFrame(weights, index=regions, columns=regions, dtype=np.float64)
     write_tsv(table.reset_index(names="region"), cached_path(name))
 
 
 def _write_maps(name: str, files: dict[str, Path]) -> None:
-    regions, parts = _region_names(name), []
+    regions, parts = region_names(PUBLISHED[name].regions), []
     tasks = read_facts(f"{name.partition('-')[0]}_tasks").task.to_numpy()
     for split in ("train", "val", "test"):
         if f"{split} maps" in files:

@@ -303,6 +303,8 @@ class SpectralEstimator(BaseEstimator):
             maps = within.standardized(maps, np.asarray(design.subjects))
         named = pd.DataFrame(maps, columns=names, copy=False)
         graph = self.graph or BrainGraph.from_maps(named, self.neighbors)
+        graph, left_out = graph.restricted_to(names)
+        notes += left_out
         if self.graph and not graph.join(named).by_name:
             graph.check_order(maps)
             notes.append("The maps or the graph name no regions, so they are joined by position.")

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from eigendecode.design.checks.names import check_one_id_each, check_spelling
+from eigendecode.design.names import check_one_id_each, check_spelling
 from eigendecode.errors import InputError
 from eigendecode.limits import MAX_CLASSES, check_limit
 from eigendecode.regions import canonical_order, listing

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from eigendecode.design.checks.names import check_spelling
 from eigendecode.design.design import Design, codes, spanning
+from eigendecode.design.names import check_spelling
 from eigendecode.errors import InputError
 from eigendecode.maps.vocabulary import is_covariate
 from eigendecode.regions import listing

@@ -16,7 +16,7 @@ from eigendecode.graph import fourier, smoothness
 from eigendecode.graph.connectome import clean_connectome, correlation
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.matrices import as_numbers, check_region_count, load_matrix, square_matrix
-from eigendecode.io.names import Names, as_names
+from eigendecode.io.names import Names, read_region_names
 from eigendecode.regions import (
     AXES,
     Join,
@@ -25,6 +25,7 @@ from eigendecode.regions import (
     join,
     listing,
     names_of,
+    spare_regions,
 )
 
 logger = logging.getLogger(__name__)
@@ -66,12 +67,12 @@ class BrainGraph:
     def from_connectome(cls, connectome: Any, k: int = 8, regions: Names | None = None) -> Self:
         """Link each region to its `k` strongest others.
 
-        `connectome` is a square array, a DataFrame, or a TSV, CSV, text, Excel, Parquet, NPY or
-        MAT file. `regions`, a list of names or a file of them, names the rows of a connectome
-        that has no names of its own.
+        `connectome` is a square array, a DataFrame, or a file that holds a matrix or an edge list.
+        `regions`, a list of names or a file of them, names the rows of a connectome that has no
+        names of its own.
         """
         source = str(connectome) if isinstance(connectome, str | os.PathLike) else "the connectome"
-        given = None if regions is None else as_names(regions)
+        given = None if regions is None else read_region_names(regions, background=True)
         matrix, names = square_matrix(load_matrix(connectome, source), given, source)
         weights = clean_connectome(matrix, names, source)
         _check_k(k)
@@ -128,6 +129,15 @@ class BrainGraph:
         order = np.lexsort(np.sort(weights, axis=0)) if names is None else canonical_order(names)
         eigenvalues, eigenvectors = fourier.fourier_basis(adjacency[np.ix_(order, order)])
         return cls(names, k, weights, adjacency, eigenvalues, eigenvectors[np.argsort(order)])
+
+    def restricted_to(self, names: Sequence[str] | None) -> tuple[Self, list[str]]:
+        """The graph of these regions alone, linked anew, and a note if that left any out."""
+        if not (self.regions and names and (spare := spare_regions(self.regions, names))):
+            return self, []
+        kept = np.flatnonzero(~np.isin(self.regions, spare))
+        weights, k = self.connectome[np.ix_(kept, kept)], min(self.k, len(kept) - 1)
+        note = f"Regions of the graph that the maps lack were left out: {listing(spare, 24)}."
+        return self._build(weights, k, tuple(self.names_at(kept))), [note]
 
     @property
     def n_regions(self) -> int:

@@ -39,7 +39,8 @@ def clean_connectome(
             f"The weights in {source} are not symmetric: {weights[row, column]:g} one way between "
             f"regions {listing([labels[row], labels[column]])}, {weights[column, row]:g} the "
             "other. Average both directions with `eigendecode graph FILE --symmetrize --out "
-            "graph.tsv`, or (matrix + matrix.T) / 2."
+            "graph.tsv`, or (matrix + matrix.T) / 2. If it is a time series, give that command "
+            "--kind time-by-region or --kind region-by-time."
         )
     return halves + halves.T
 

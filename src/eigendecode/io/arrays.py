@@ -2,17 +2,20 @@
 
 import math
 import struct
+import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.io
 import scipy.sparse
 
 from eigendecode.errors import InputError
-from eigendecode.io.opening import damaged, reading
+from eigendecode.io.opening import damaged, existing_file, reading
 from eigendecode.limits import MAX_REGIONS, check_limit
 
 _MAT = "MAT file"
+_TRACTS = "number of tracts r2r"  # DSI Studio saves a matrix for each of its measures
 _NUMERIC = ("double", "single", "logical", "sparse", "int", "uint")
 _ELEMENT_TYPES, _MATRIX, _COMPRESSED = {*range(1, 8), 9, *range(12, 19)}, 14, 15
 _PLAIN_CLASSES, _SPARSE = range(4, 16), 5
@@ -43,32 +46,57 @@ def read_mat(path: Path, square: bool) -> tuple[np.ndarray, Labels, Labels]:
     }
     found = [name for name, (rows, columns) in matrices.items() if rows == columns]
     found = found if found or square else list(matrices)
+    shapes = {name: shape for name, shape, _ in variables}
+    if {"Z", "names", "names2"} <= set(shapes):  # CONN: sources, targets and perhaps subjects
+        found = ["Z"]
+    elif _TRACTS in found:
+        found = [_TRACTS]
     if len(found) != 1:
         contents = [f"{name} ({'×'.join(map(str, size))} {kind})" for name, size, kind in variables]
         raise InputError(
             f"Expected one {'square ' if square else ''}matrix in {path}, which holds: "
             f"{', '.join(contents[:12]) or 'nothing'}. Save the one you mean in its own file."
         )
-    rows, columns = matrices[found[0]]
-    check_entries(rows * columns, path)
+    rows, columns = (shape := shapes[found[0]])[:2]
+    check_entries(math.prod(shape), path)
     lists = [
         name
         for name, shape, kind in variables
-        if kind == "cell" and sorted(shape) in ([1, rows], [1, columns])
+        if (kind == "cell" and sorted(shape) in ([1, rows], [1, columns]))
+        or (kind == "char" and shape[0] in (rows, columns))
+        or (name == "name" and min(shape) == 1 and max(shape) < 2**20 and kind != "struct")
     ]
     with reading(path, _MAT):
         values = read_variables(path, variable_names=found + lists)
-        matrix, cells = values[found[0]], [tuple(values[name]) for name in lists]
+        matrix = values[found[0]]
         if scipy.sparse.issparse(matrix):
             matrix = matrix.tocsc()
             matrix.check_format()  # wrong indices would write outside the dense array
     if scipy.sparse.issparse(matrix) and (np.diff(matrix.indptr) < 0).any():
         # SciPy skips this check where the last index is 0.
         raise damaged(path, _MAT, "a sparse matrix has wrong indices")
-    texts = [names for names in cells if all(isinstance(name, str) for name in names)]
-    distinct = [names for names in texts if len(set(names)) == len(names)]
-    by_length = {len(distinct[0]): tuple(map(str.strip, distinct[0]))} if len(distinct) == 1 else {}
-    return matrix, by_length.get(rows), by_length.get(columns)
+    if np.ndim(matrix) == 3:
+        matrix = np.ma.masked_invalid(matrix).mean(axis=2).filled(np.nan)
+    texts = {names for name in lists if len(set(names := _as_names(values[name]))) == len(names)}
+    fitting = [[names for names in texts if len(names) == count] for count in (rows, columns)]
+    return matrix, *(own[0] if len(own) == 1 else None for own in fitting)  # type: ignore[return-value]
+
+
+def _as_names(value: object) -> tuple[str, ...]:
+    """From a cell array, a character matrix, or DSI Studio's lines as bytes. Else none."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "uif":
+        value = value.astype(np.uint8).tobytes().decode(errors="replace").strip("\0")
+    names = value.strip().splitlines() if isinstance(value, str) else np.array(value, object).flat
+    names = list(names)
+    return tuple(map(str.strip, names)) if all(isinstance(own, str) for own in names) else ()
+
+
+def read_variable(path: Path, name: str) -> Any:
+    from pymatreader import read_mat as read_variables
+
+    _list_variables(existing_file(path))  # which refuses a damaged file
+    with reading(path, _MAT), warnings.catch_warnings(action="ignore"):  # of MATLAB's objects
+        return read_variables(path, variable_names=[name])[name]
 
 
 def _list_variables(path: Path) -> list[Variable]:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,18 @@ import scipy.sparse
 from eigendecode.errors import InputError
 from eigendecode.io.arrays import Labels, read_mat, read_npy
 from eigendecode.io.matrix_table import read_matrix_table
-from eigendecode.io.opening import existing_file
+from eigendecode.io.opening import PathLike, existing_file
 from eigendecode.limits import MAX_REGIONS, check_limit
-from eigendecode.regions import check_unique, is_numbering, join, names_of
+from eigendecode.regions import (
+    check_unique,
+    is_background,
+    is_numbering,
+    join,
+    joins_by_name,
+    listing,
+    match_regions,
+    names_of,
+)
 
 
 @dataclass
@@ -37,8 +47,11 @@ def as_numbers(values: Any, source: str) -> np.ndarray:
         raise InputError(f"Expected only real numbers in {source} ({error}).") from error
 
 
-def load_matrix(matrix: Any, source: str, square: bool = True) -> Matrix:
-    """A matrix from an array, a frame or a file. `square` says which to take from a MAT file."""
+def load_matrix(matrix: Any, source: str, square: bool = True, kind: str | None = None) -> Matrix:
+    """A matrix from an array, a frame or a file. `square` says which to take from a MAT file.
+
+    Of a matrix from some regions to those and others, only the part among them is kept.
+    """
     rows = columns = None
     if isinstance(matrix, str | os.PathLike):
         path = existing_file(matrix)
@@ -46,8 +59,12 @@ def load_matrix(matrix: Any, source: str, square: bool = True) -> Matrix:
             matrix = read_npy(path)
         elif path.suffix.lower() == ".mat":
             matrix, rows, columns = read_mat(path, square)
+        elif is_connectivity(path):
+            from eigendecode.io.images.cifti import read_connectivity
+
+            matrix, rows, columns = read_connectivity(path)
         else:
-            matrix, rows, columns = read_matrix_table(path)
+            matrix, rows, columns = read_matrix_table(path, kind)
     elif hasattr(matrix, "columns"):
         if matrix.shape[1] == len(matrix) + 1 and matrix.dtypes.iloc[0].kind == "O":
             matrix = matrix.set_index(matrix.columns[0])
@@ -58,7 +75,13 @@ def load_matrix(matrix: Any, source: str, square: bool = True) -> Matrix:
     values = as_numbers(matrix, source)
     if values.ndim != 2 or not values.size:
         raise InputError(f"Expected a matrix in {source}, not an array of shape {values.shape}.")
+    if rows and columns and set(rows) < set(columns) and not is_numbering(rows):
+        values, columns = values[:, [columns.index(name) for name in rows]], rows
     return Matrix(values, rows, columns)
+
+
+def is_connectivity(path: PathLike) -> bool:
+    return str(path).lower().endswith(".pconn.nii")
 
 
 def square_matrix(matrix: Matrix, regions: Labels, source: str) -> tuple[np.ndarray, Labels]:
@@ -74,18 +97,39 @@ def square_matrix(matrix: Matrix, regions: Labels, source: str) -> tuple[np.ndar
         order, _ = join(rows, columns, have_from=f"the rows of {source}", want_from="its columns")
         values = values[order]
     own = min(filter(None, (columns, rows)), key=is_numbering, default=None)
-    return values, name_regions(own, regions, len(values), source)
+    kept, names = name_regions(
+        own, regions, np.count_nonzero(values, 0) + np.count_nonzero(values, 1) > 0, source
+    )
+    return values if kept.all() else values[np.ix_(kept, kept)], names
 
 
-def name_regions(own: Labels, regions: Labels, count: int, source: str) -> Labels:
-    """The names of `count` regions: their `own`, which `regions` must agree with, or `regions`."""
-    if regions is None:
+def name_regions(
+    own: Labels, regions: Labels, filled: np.ndarray, source: str
+) -> tuple[np.ndarray, Labels]:
+    """A mask of the regions, and their names: their `own`, or else `regions`.
+
+    `regions` may list the background and the medial wall, for which the file may have rows.
+    `filled` says which of its rows hold anything but 0.
+    """
+    kept, real = np.ones(len(filled), bool), [n for n in regions or () if not is_background(n)]
+    if regions is None or (own and joins_by_name(own, real)):
         check_unique(own or (), source)
-        return own
-    if not own and len(regions) != count:
-        raise InputError(
-            f"There are {count} regions in {source}, but {len(regions)} names in the list of "
-            "regions. Give one name per region, in the same order."
-        )
-    joined = join(own or count, regions, have_from=source, want_from="the list of regions")
-    return own if joined.by_name else regions
+        if own and regions:
+            kept = np.array([not is_background(name) for name in own])
+            own = tuple(compress(own, kept))
+            match_regions(own, real, have_from=source, want_from="the list of regions")
+        return kept, own
+    for names in (real, regions, regions[is_background(regions[0]) :]):
+        if len(names) == len(filled):
+            kept = np.array([not is_background(name) for name in names])
+            if filled[~kept].any() and not filled[kept].all():
+                raise InputError(
+                    f"The list of regions puts the medial wall or background at a row of {source} "
+                    f"that has values, while {listing(compress(names, kept & ~filled), 3)} has "
+                    "none. List the regions in the order of the file."
+                )
+            return kept, tuple(real)
+    raise InputError(
+        f"There are {len(filled)} regions in {source}, but {len(real)} names in the list of "
+        "regions. Give one name per region, in the same order."
+    )

@@ -1,22 +1,35 @@
-"""A matrix saved as a table, with names above it, beside it, both or neither."""
+"""A matrix saved as text: a table with or without names, a list of links, or AFNI's blocks."""
 
+import logging
 import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.arrays import Labels, check_entries
-from eigendecode.io.numbers import is_text, parse_columns, whole_numbers
-from eigendecode.io.tables.sheets import as_text, open_sheet
+from eigendecode.io.numbers import is_number, is_text, parse_columns, to_numbers, whole_numbers
+from eigendecode.io.opening import damaged, reading
+from eigendecode.io.tables import find_column
+from eigendecode.io.tables.sheets import Sheet, as_text, open_sheet
+from eigendecode.limits import MAX_REGIONS
 from eigendecode.regions import region_key
 
 _CORNER = re.compile(r"(|unnamed: \d+|index|\.\.\.1|regions?|names?|labels?|rois?|row)")
+_SOURCE = re.compile(r"(source|from|(node|roi|region)[\s_.-]?(1|a|i)|i)")
+_TARGET = re.compile(r"(target|to|(node|roi|region)[\s_.-]?(2|b|j)|j)")
+Table = tuple[np.ndarray, Labels, Labels]  # the values, and the names of the rows and the columns
 
 
-def read_matrix_table(path: Path) -> tuple[np.ndarray, Labels, Labels]:
-    """The values, the names of the rows and the names of the columns."""
+def read_matrix_table(path: Path, kind: str | None = None) -> Table:
+    """`kind` is what the user says that the table is."""
+    with reading(path, "table"), path.open("rb") as file:
+        if b"# Number of network ROI" in file.readline(100):
+            return _read_afni(path)
     sheet = open_sheet(path)
+    if kind == "links" or (kind is None and _lists_links(sheet)):
+        return _read_links(sheet)
     header, first = sheet.header, sheet.peek()
     has_header = 2 * sum(map(bool, header)) >= len(header)
     text = [
@@ -55,3 +68,64 @@ def read_matrix_table(path: Path) -> tuple[np.ndarray, Labels, Labels]:
     if not all(names):
         raise InputError(f"Column {names.index('') + 1} of the values in {path} needs a name.")
     return values, tuple(labels) or None, tuple(names) or None
+
+
+def _link_columns(header: list[str]) -> list[int] | None:
+    ends = [
+        [at for at, name in enumerate(header[:4]) if end.fullmatch(name.casefold())]
+        for end in (_SOURCE, _TARGET)
+    ]
+    return ends[0] + ends[1] if len(ends[0]) == len(ends[1]) == 1 else None
+
+
+def _lists_links(sheet: Sheet) -> bool:
+    """Its first two columns name regions, of which the same ones keep coming back."""
+    first = sheet.peek()
+    ends = [as_text(first[at]) for at in _link_columns(sheet.header) or range(min(len(first), 2))]
+    narrow = len(first) <= 3 < len(first[0])
+    if len(ends) < 2 or not (narrow or (_link_columns(sheet.header) and len(first) < len(ends[0]))):
+        return False
+    cells = ends[0] + ends[1]
+    names = all(map(is_text, cells)) or whole_numbers(cells) is not None
+    return names and len(set(cells)) <= len(ends[0]) + 1 == len(set(zip(*ends, strict=True))) + 1
+
+
+def _read_links(sheet: Sheet) -> Table:
+    rows, path = pd.DataFrame(sheet.rows(), columns=sheet.names), sheet.path
+    ends = _link_columns(sheet.header) or [0, 1]
+    if ends == [0, 1] and (
+        any(map(is_number, sheet.header)) or sheet.header[1] in set(rows.stack())
+    ):
+        rows = pd.DataFrame([sheet.header, *rows.to_numpy()])  # that was a link, and no header
+    rest = rows.iloc[:, max(ends) + 1 :]
+    if rows.shape[1] < 2 or (rest.shape[1] > 1 and not find_column(map(str, rest), "weight")):
+        raise InputError(f"Give the edge list {path} the columns source, target and weight.")
+    rest = rest[[find_column(rest, "weight")]] if rest.shape[1] > 1 else rest
+    weights = to_numbers(rest, str(path))[:, 0] if rest.size else 1.0
+    cells = rows.iloc[:, ends].to_numpy(str).ravel().tolist()
+    names, places = np.unique(whole_numbers(cells) or cells, return_inverse=True)
+    check_entries(len(names) ** 2, path)
+    if len(np.unique(pairs := places.reshape(-1, 2), axis=0)) < len(pairs):
+        raise InputError(f"The edge list {path} has a link twice. Give one weight for each.")
+    matrix = np.zeros((len(names), len(names)))
+    matrix[pairs[:, 1], pairs[:, 0]] = weights  # unless the other direction is listed too
+    matrix[pairs[:, 0], pairs[:, 1]] = weights
+    logging.getLogger(__name__).info("Read %s as an edge list of %d regions.", path, len(names))
+    return matrix, tuple(map(str, names)), tuple(map(str, names))
+
+
+def _read_afni(path: Path) -> Table:
+    """The first matrix of a .netcc or .grid file: correlations, or the number of tracts."""
+    kind = "matrix file of AFNI"
+    with reading(path, kind), path.open(encoding="utf-8") as file:
+        count, _ = int(file.readline().split()[1]), file.readline()
+        labelled, labels = "WITH_ROI_LABELS" in file.readline(), list[str]()
+        if labelled:
+            labels, _ = re.split(r"\s*\t\s*|\s\s+", file.readline().strip()), file.readline()
+        title = file.readline().strip("# \n")
+        values = np.loadtxt(file, max_rows=min(count, MAX_REGIONS + 1), ndmin=2)
+    if values.shape != (count, count) or len(labels) != count * labelled:
+        raise damaged(path, kind, f"it lacks some of its {count} regions")
+    logging.getLogger(__name__).info("Read the first matrix of AFNI's file, %s.", title)
+    names = tuple(labels) if whole_numbers(labels) is None else None
+    return values, names, names

@@ -1,6 +1,7 @@
 """What every reader of a user's file does first and last."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,15 +12,39 @@ from eigendecode.errors import InputError
 Item = TypeVar("Item")
 PathLike = str | os.PathLike[str]
 Progress = Callable[[float, float], None] | None  # is told how much is done, and of how much
-IMAGE_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz")
+IMAGE_SUFFIXES = (
+    *(".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".gii", ".gii.gz"),
+    *(".mgz", ".mgh", ".annot", ".head", ".brik", ".brik.gz"),
+)
+NO_GLM = (
+    "are BOLD runs or their events, not maps. Fit a first-level model first, for a map of each "
+    "condition: the manual's page on first-level maps has a recipe for fMRIPrep's output."
+)
+_POINTER_BYTES = 1024  # at most, in a file that Git leaves in place of the content
 
 
 def is_image_name(path: PathLike) -> bool:
     return str(path).lower().endswith(IMAGE_SUFFIXES)
 
 
+def is_pattern(path: PathLike) -> bool:
+    """Such as con/{condition}_sub_{subject}.nii. A file of that very name outranks it."""
+    return bool(re.search(r"\{\w+\}|\*", str(path))) and not os.path.lexists(path)
+
+
 def existing_file(path: PathLike, kind: str = "file") -> Path:
     path = Path(path).expanduser()
+    start = str(path.readlink()) if path.is_symlink() and not path.exists() else ""
+    if path.is_file() and path.stat().st_size < _POINTER_BYTES:
+        with reading(path, kind):
+            start = path.read_text("latin-1").partition("\n")[0]
+    if start.startswith("version https://git-lfs"):
+        raise InputError(f"{path} is only a Git LFS pointer. Get its content with `git lfs pull`.")
+    if re.match(r"[^\t,;]*/annex/objects/", start):
+        raise InputError(
+            f"The content of {path} was never downloaded. Get it with `datalad get` or "
+            "`git annex get`."
+        )
     if not path.is_file():
         raise InputError(f"There is no {kind} at {path}. Check the path.")
     return path

@@ -3,17 +3,26 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eigendecode.errors import InputError
 from eigendecode.io.numbers import is_missing, is_number, whole_numbers
-from eigendecode.maps.vocabulary import family, is_anatomical, is_covariate, is_sided
-from eigendecode.regions import check_unique, join, joins_by_name, listing, region_key
+from eigendecode.maps.vocabulary import family, is_anatomical, is_covariate, is_sided, is_summary
+from eigendecode.regions import (
+    check_unique,
+    join,
+    joins_by_name,
+    listing,
+    measure_of,
+    region_key,
+    spare_regions,
+    without_measure,
+)
 
 _UNNAMED = re.compile(r"(unnamed: \d+|\.\.\.\d+)?", re.IGNORECASE)
 _NEGATIVE = re.compile(r"\([\d,.]+[.,]\d+\)|[\d,.]+[.,]\d+-")  # as accounting formats write it
-_LARGE_FAMILY = 10
+_LARGE_FAMILY, _FEWEST_BESIDE_PATHS = 10, 4
 _LIST_THEM = "List the region columns in a file, one name a line, and pass it as --regions FILE."
 
 
@@ -44,27 +53,62 @@ def choose_regions(
     known: Sequence[str] | None,
     count: int | None,
     source: str,
+    spare: bool = False,
 ) -> dict[str, int]:
     """The name and position of each region column. Unnamed ones are numbered from 0.
 
     `reserved` are columns that the user named for another purpose. `known` are the regions of the
-    graph, model or atlas, and `count` is the size of a graph without names.
+    graph, model or atlas, of which the table may lack some if `spare`. `count` is the size of a
+    graph without names.
     """
-    free = [column for column in columns if column.name not in reserved]
+    free = _free(columns, reserved, known or ())
     keys = {region_key(name) for name in known or ()}
     by_name = [column for column in free if column.name and region_key(column.name) in keys]
     most = known and 2 * len(by_name) > len(known) and joins_by_name(_names(by_name), known)
-    if known and (most or len(by_name) == len(known)):
+    if known and (len(by_name) == len(known) or (most and not spare)):
         chosen = _with_known(by_name, free, known, source)
-    else:
-        chosen = _inferred(free, source, known, count)
-    names = _names(chosen)
+    else:  # then a misspelt region is found too, for the match to refuse
+        taken = {column.position for column in by_name if spare}
+        taken |= {column.position for column in _inferred(free, source, known, count)}
+        chosen = [column for column in free if column.position in taken]
+    names = [columns[column.position].name for column in chosen]
     if all(_UNNAMED.fullmatch(name) for name in names):
         names = [str(number) for number in range(len(names))]
     check_unique(names, source)
-    if known:
+    measures = sorted(set(filter(None, map(measure_of, names))))
+    if not known and len(measures) > 1 and len(set(map(region_key, names))) < len(names):
+        raise InputError(f"{source} holds {listing(measures)} of each region. {_LIST_THEM}")
+    if known and not (spare and spare_regions(known, names)):
         join(names, known, have_from=source, want_from="the graph, model or atlas")
     return {name: column.position for name, column in zip(names, chosen, strict=True)}
+
+
+def holds_regions(columns: Sequence[Column]) -> bool:
+    """Whether a table with a column of image paths also holds their values."""
+    measured = [column for column in columns if _could_be_region(column) and not column.counts]
+    written = "lowest_coverage" in _names(columns)
+    named = max(len(_largest_family(measured)), sum(is_anatomical(c.name) for c in measured))
+    return written or named >= _FEWEST_BESIDE_PATHS
+
+
+def _free(
+    columns: Sequence[Column], reserved: Collection[str], known: Sequence[str]
+) -> list[Column]:
+    """Those that may be regions. A measure that most share, as in FreeSurfer, leaves the names."""
+    exact, keys = set(known), set(map(region_key, known))
+    free = [column for column in columns if column.name not in reserved]
+    free = [c for c in free if region_key(c.name) in keys or not is_summary(c.name)]
+    # L_amygdala_volume beside L_amygdala is a covariate, unless it is the one that is known.
+    best = {region_key(c.name) for c in free if c.name in exact}
+    best |= {region_key(c.name) for c in free if not measure_of(c.name)}
+    free = [
+        c
+        for c in free
+        if c.name in exact or not measure_of(c.name) or region_key(c.name) not in best
+    ]
+    if 2 * sum(bool(measure_of(c.name)) for c in free) <= sum(is_sided(c.name) for c in free):
+        return free
+    return [replace(column, name=without_measure(column.name)) for column in free]
 
 
 def _with_known(
@@ -93,9 +137,9 @@ def _inferred(
     unnamed = [column for column in candidates if _UNNAMED.fullmatch(column.name)]
     kin = unnamed if 2 * len(unnamed) > len(candidates) else _largest_family(candidates)
     whole_values = all(column.counts is not None for column in kin or candidates)
-    if kin is unnamed and not whole_values:
-        # Without a name, only its values can show that a column is a fold or an index.
-        kin = [column for column in kin if len(set(column.counts or ())) < 2]
+    if kin is unnamed or 2 * sum(column.counts is None for column in kin) > len(kin):
+        # Only its values can show that a column is a fold, an index or a score such as L_hand.
+        kin = [column for column in kin if whole_values or len(set(column.counts or ())) < 2]
     taken = {column.position for column in kin}
     others = [
         column
@@ -128,7 +172,7 @@ def _inferred(
     if not chosen:
         raise InputError(
             f"Found no columns of region values in {source}, which has: {listing(_names(free))}. "
-            f"For a table of image paths, give --atlas. Otherwise: {_LIST_THEM}"
+            f"{_LIST_THEM}"
         )
     return chosen
 

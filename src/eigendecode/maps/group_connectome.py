@@ -1,9 +1,9 @@
 """One connectome from several subjects' matrices, time series or resting images."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,24 +11,28 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.graph import BrainGraph
 from eigendecode.graph.connectome import clean_connectome, correlation
-from eigendecode.io.images.bids import same_image
+from eigendecode.io.images.folders import same_image
 from eigendecode.io.matrices import (
     Labels,
     Matrix,
     check_region_count,
+    is_connectivity,
     load_matrix,
     name_regions,
     square_matrix,
 )
+from eigendecode.io.numbers import is_text
 from eigendecode.io.opening import PathLike, Progress, is_image_name
 from eigendecode.io.tables.tsv import check_replaceable, write_tsv
 from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.load import iter_maps
 from eigendecode.maps.vocabulary import is_covariate, is_sided
-from eigendecode.regions import is_numbering, listing, match_regions, region_key
+from eigendecode.regions import is_background, is_numbering, listing, match_regions, region_key
 
 logger = logging.getLogger(__name__)
+Kind = Literal["matrix", "links", "time-by-region", "region-by-time"]
 FEWEST_VOLUMES = 10
+SHORTEST_RUN = 30  # volumes. An axis shorter than that, and than the other, holds the regions
 _LARGEST_R = 1 - 1e-7  # so that Fisher's z stays finite
 
 
@@ -59,11 +63,13 @@ def group_connectome(
     regions: Labels = None,
     atlas: Atlas | None = None,
     symmetrize: bool = False,
+    kind: Kind | None = None,
     on_progress: Progress = None,
 ) -> pd.DataFrame:
     """The mean over `inputs`, joined by name. Correlations are averaged as Fisher's z.
 
-    A square file is a matrix. Any other is a time series, whose regions are correlated.
+    Unless `kind` says otherwise, a square file is a matrix, and any other but an edge list is a
+    time series, whose regions are correlated.
     """
     if not inputs:
         raise InputError("Give at least one matrix, time series or resting image.")
@@ -72,7 +78,7 @@ def group_connectome(
     paths = [Path(path) for path in inputs]
     runs = [[paths[position] for position in group] for group in same_image(paths)]
     for number, run in enumerate(runs):
-        subject = _read_subject(run, regions, atlas, symmetrize)
+        subject = _read_subject(run, regions, atlas, symmetrize, kind)
         if number == 0:
             first, (total, fisher, count) = subject, np.zeros((3, *subject.weights.shape))
         weights = _in_order_of(first, subject, str(inputs[0]), str(run[0]))
@@ -89,6 +95,9 @@ def group_connectome(
             on_progress(number + 1, len(runs))
     as_fisher = "weights" not in kinds and len(runs) > 1
     mean = np.tanh(fisher / count.clip(1)) if as_fisher else total / count.clip(1)
+    if len(absent := np.flatnonzero((count > 0).sum(axis=1) <= 1)):
+        labels = np.array(first.names or range(len(count)))
+        logger.warning("No input measures regions %s. They have no links.", listing(labels[absent]))
     if len(runs) > 1:
         how = "correlations, as Fisher's z" if as_fisher else "weights as they are"
         logger.info("Averaged %d inputs: %s.", len(runs), how)
@@ -96,21 +105,30 @@ def group_connectome(
 
 
 def _read_subject(
-    run: list[Path], regions: Labels, atlas: Atlas | None, symmetrize: bool
+    run: list[Path], regions: Labels, atlas: Atlas | None, symmetrize: bool, kind: Kind | None
 ) -> _Subject:
-    """`run` is one file, or two for GIFTI hemispheres or a .hdr with its .img."""
+    """`run` is one file, or two for hemispheres or for a header with its values."""
     path, source = run[0], str(run[0])
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the files in it, such as {path}/*.npy.")
-    if is_image_name(path):
+    if is_image_name(path) and not is_connectivity(path):
+        if atlas is None and not path.name.lower().endswith(".ptseries.nii"):
+            raise InputError("Resting images need an atlas to give their regions. Add --atlas.")
         values = next(iter_maps(run, atlas=atlas)).values
         return _from_series(values.to_numpy(np.float64), tuple(values.columns), source)
-    matrix = load_matrix(path, source, square=False)
-    if matrix.values.shape[0] != matrix.values.shape[1]:
-        return _from_series(*_time_by_region(matrix, regions, source), source)
+    kind = kind or ("region-by-time" if path.suffix == ".netts" else None)
+    matrix = load_matrix(path, source, square=kind == "matrix", kind=kind)
+    if "time" in kind if kind else len(set(matrix.values.shape)) > 1:
+        return _from_series(*_time_by_region(matrix, regions, source, kind), source)
     values, names = square_matrix(matrix, regions, source)
-    weights = clean_connectome(values, names, source, symmetrize)
-    return _Subject(weights, names, "correlations" if _are_correlations(values) else "weights")
+    # XCP-D writes n/a across a parcel that the scan did not cover.
+    gaps = np.isnan(values) | np.eye(len(values), dtype=bool)
+    absent = gaps.all(axis=0) & gaps.all(axis=1)
+    unknown = absent | absent[:, None]
+    weights = clean_connectome(np.where(unknown, 0, values), names, source, symmetrize)
+    weights[unknown] = np.nan
+    is_r = _are_correlations(values[np.ix_(~absent, ~absent)])
+    return _Subject(weights, names, "correlations" if is_r else "weights")
 
 
 def _are_correlations(matrix: np.ndarray) -> bool:
@@ -118,15 +136,23 @@ def _are_correlations(matrix: np.ndarray) -> bool:
     links = np.nan_to_num(matrix[~np.eye(len(matrix), dtype=bool)])
     if np.abs(links).max() > 1 or np.isin(links, (0, 1)).all():
         return False
+    if not np.isfinite(matrix.diagonal()).any():  # as Fisher's z of 1 is
+        return False
     return bool(np.allclose(matrix.diagonal(), 1, atol=1e-3) or links.min() < 0 or links.all())
 
 
-def _time_by_region(matrix: Matrix, regions: Labels, source: str) -> tuple[np.ndarray, Labels]:
-    """Names show which axis holds the regions; else their number does; else the shorter axis."""
-    axes = [(matrix.values, matrix.columns), (matrix.values.T, matrix.rows)]
-    named = [(v, names) for v, names in axes if names and not is_numbering(names)]
-    if named:
-        values, names = named[0]
+def _time_by_region(
+    matrix: Matrix, regions: Labels, source: str, kind: Kind | None
+) -> tuple[np.ndarray, Labels]:
+    values, rows, columns = matrix.values, matrix.rows, matrix.columns
+    counts = values[:, 0]
+    whole = values == np.rint(values)
+    is_index = whole[:, 0].all() and (counts[1:] > counts[:-1]).all() and not whole.all()
+    if is_index and not (columns and not is_numbering(columns)):  # labels, or the volumes' numbers
+        values, columns = values[:, 1:], None
+    axes = {"time-by-region": (values, columns), "region-by-time": (values.T, rows)}
+    values, names = axes[kind or _orientation(axes, regions, source)]
+    if names and not is_numbering(names):
         keys = set(map(region_key, regions or ()))
         kept = [
             position
@@ -136,18 +162,43 @@ def _time_by_region(matrix: Matrix, regions: Labels, source: str) -> tuple[np.nd
         kept = kept or list(range(len(names)))  # so that the mismatch is reported
         if len(kept) < len(names):
             logger.info("Not regions, in %s: %s.", source, listing(np.delete(names, kept)))
-        own = tuple(names[position] for position in kept)
-        return values[:, kept], name_regions(own, regions, len(own), source)
-    values, numbers = min(
-        axes, key=lambda axis: (axis[0].shape[1] != len(regions or ()), axis[0].shape[1])
-    )
-    if regions is None:
+        values, names = values[:, kept], tuple(names[position] for position in kept)
+    elif regions is None:
         logger.info(
             "Read %s as %d time points of %d unnamed regions. Name them with --regions FILE.",
             source,
             *values.shape,
         )
-    return values, name_regions(numbers, regions, values.shape[1], source)
+    real, names = name_regions(names, regions, np.count_nonzero(values, 0) > 0, source)
+    return values[:, real], names
+
+
+def _orientation(axes: dict[str, tuple[np.ndarray, Labels]], regions: Labels, source: str) -> str:
+    """By the first kind of evidence that fits one of the two alone."""
+    counts = {len(regions), sum(not is_background(name) for name in regions)} if regions else ()
+
+    def between_regions(series: np.ndarray) -> float:
+        """The share of the variance that lies in the regions' means."""
+        series = np.nan_to_num(series[:, np.isfinite(series).any(axis=0)])
+        return series.mean(axis=0).var() / (series.var() or np.nan)
+
+    evidence: list[Callable[[np.ndarray, Labels], object]] = [
+        lambda _, names: names and any(map(is_text, names)) and not is_numbering(names),
+        lambda _, names: names and not is_numbering(names),
+        lambda series, _: series.shape[1] in counts,
+        lambda series, _: series.shape[1] < SHORTEST_RUN <= len(series),
+        lambda series, _: between_regions(series) > 0.9,  # raw signal
+        lambda series, _: between_regions(series) < 1e-4 / len(series),  # centred in time
+    ]
+    for fits in evidence:
+        if len(found := [kind for kind, axis in axes.items() if fits(*axis)]) == 1:
+            return found[0]
+    n_rows, n_columns = axes["time-by-region"][0].shape
+    raise InputError(
+        f"{source} is not square, and nothing shows whether its {n_rows} rows or its {n_columns} "
+        "columns are the time points. Name the regions with --regions FILE, or give "
+        "--kind time-by-region if each row is a volume, or else --kind region-by-time."
+    )
 
 
 def _from_series(series: np.ndarray, names: Labels, source: str) -> _Subject:

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.images.bids import list_images
+from eigendecode.io.images import oriented
+from eigendecode.io.images.folders import list_images
 from eigendecode.io.opening import Progress, is_image_name
 from eigendecode.io.tables.tsv import check_replaceable, write_tsv, writing
 from eigendecode.maps.atlas import load_atlas
@@ -27,19 +28,20 @@ def write_parcellated(
     mask: Path | None,
     where: Where,
     on_progress: Progress = None,
+    analyze: str | None = None,
 ) -> str:
     """Write the values to `out` and each region's coverage beside it, and say what was written.
 
     `coverage` and `lowest_coverage` bracket the regions, so that readers know which they are.
     """
     _check_target(out, [regions, *map(sidecar_of, atlas_files)])
-    atlas = load_atlas(atlas_files, regions).masked(mask)
-    rows = list_images(images)
+    atlas = load_atlas(atlas_files, regions).masked(mask and oriented((mask,), analyze))
+    rows = list_images(images, where)
     picker = RowPicker("the names of the images", (), where, None, None, list(rows.columns))
     rows = picker.pick(rows)
     for note in picker.finish():
         logging.getLogger(__name__).info(note)
-    info, result = measure_rows(rows, "path", atlas, on_progress)
+    info, result = measure_rows(rows, atlas, on_progress, analyze)
     if clash := {*info, "coverage", "lowest_coverage"} & set(atlas.names):
         raise InputError(f"The regions {listing(clash)} share a name with a column. Rename them.")
     overall = result.maps["coverage"].round(4)

@@ -1,20 +1,24 @@
 """Rows that name images, to rows of region values."""
 
+import re
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
-from eigendecode.io.images import Source, open_image
-from eigendecode.io.images.bids import check_one_kind, joined, same_image
+from eigendecode.io.images import Source, open_image, oriented, source_of, with_twin
+from eigendecode.io.images.folders import joined, same_image, sources_of
+from eigendecode.io.images.folders.entities import check_one_kind
+from eigendecode.io.images.folders.packages import BRICK
 from eigendecode.io.images.space import is_measured
-from eigendecode.io.opening import Progress
+from eigendecode.io.opening import NO_GLM, Progress
 from eigendecode.maps.atlas import Atlas
-from eigendecode.maps.atlas.placement import nearest_points
+from eigendecode.maps.atlas.placement import positions_for
 from eigendecode.maps.parcellation import Parcellation, measure
 from eigendecode.maps.table import MapTable
 from eigendecode.regions import listing
@@ -24,30 +28,87 @@ _LAYOUT = attrgetter("layout")
 
 
 def parcellate_rows(
-    rows: pd.DataFrame, path_column: str, atlas: Atlas, on_progress: Progress = None
+    rows: pd.DataFrame,
+    path_column: str,
+    atlas: Atlas | None,
+    on_progress: Progress = None,
+    *,
+    mask: Any = None,
+    mesh: Bundle | None = None,
+    analyze: str | None = None,
 ) -> MapTable:
-    """A row per map; each volume of a file repeats the other columns of the file's row."""
-    info, result = measure_rows(rows, path_column, atlas, on_progress)
+    """A row per map; each volume of a file repeats the other columns of the file's row.
+
+    Without an `atlas`, the images are divided into parcels.
+    """
+    check_one_kind(rows, atlas.source if atlas else "")
+    listed, sources = _images_of(rows, path_column, analyze)
+    atlas = _atlas_for(distinct := list(dict.fromkeys(sources)), atlas, mask, mesh, analyze)
+    info, result = _measured(listed, sources, path_column, atlas, on_progress)
     if len(info) == len(rows):  # else rows and maps do not pair up, and the maps are counted
         info.index = result.values.index = rows.index
-    shares = result.maps["coverage"]
+    return _as_table(result, info, distinct, atlas)
+
+
+def parcellate_images(
+    images: Any, atlas: Atlas | None, mask: Any, mesh: Bundle | None, analyze: str | None
+) -> MapTable:
+    """The same for what a Python user gives, which has no other columns."""
+    sources = sources_of(images, atlas.source if atlas else "", analyze)
+    result = measure(sources, atlas := _atlas_for(sources, atlas, mask, mesh, analyze))
+    return _as_table(result, pd.DataFrame(index=result.values.index), sources, atlas)
+
+
+def _as_table(
+    result: Parcellation, info: pd.DataFrame, sources: list[Source], atlas: Atlas
+) -> MapTable:
+    shares, mean = result.maps["coverage"], _mean_image(sources, atlas)
     summary = (
         f"The maps cover {shares.mean():.1%} of the atlas on average, and {shares.min():.1%} at "
         "least. NaN and 0 count as not measured."
     )
-    mean = _mean_image([(Path(path),) for path in info[path_column].unique()], atlas)
     return MapTable(result.values, info, atlas, mean, [*atlas.notes, summary, *result.notes])
 
 
 def measure_rows(
-    rows: pd.DataFrame, path_column: str, atlas: Atlas, on_progress: Progress = None
+    rows: pd.DataFrame, atlas: Atlas, on_progress: Progress = None, analyze: str | None = None
 ) -> tuple[pd.DataFrame, Parcellation]:
     """The columns of `rows` for each map, and the maps' values and coverage."""
     check_one_kind(rows, atlas.source)
-    paths = [Path(path) for path in rows[path_column]]
-    groups = same_image(paths)
-    info = _one_row_each(rows, groups, path_column)
+    return _measured(*_images_of(rows, "path", analyze), "path", atlas, on_progress)
+
+
+def _atlas_for(
+    sources: list[Source], atlas: Atlas | None, mask: Any, mesh: Bundle | None, analyze: str | None
+) -> Atlas:
+    mask = None if mask is None else oriented(source_of(mask), analyze)
+    if atlas is not None:
+        return atlas.masked(mask)
+    from eigendecode.maps.atlas.parcels import make_parcels  # SciPy is slow to import
+
+    return make_parcels(sources, mask, mesh)
+
+
+def check_not_runs(rows: pd.DataFrame, path_column: str) -> None:
+    """A run's volumes can be decoded only if a `volume` column labels them one by one."""
+    runs = [Path(path) for path in rows[path_column] if re.search(r"_bold\.", Path(path).name)]
+    if runs and "volume" not in rows and open_image(with_twin((runs[-1],))).n_maps > 1:
+        raise InputError(f"Files such as {runs[-1].name} {NO_GLM}")
+
+
+def _images_of(
+    rows: pd.DataFrame, path_column: str, analyze: str | None
+) -> tuple[pd.DataFrame, list[Source]]:
+    """A row and a source for each image."""
+    groups = same_image(paths := [Path(path) for path in rows[path_column]])
     sources = [joined(paths, group) for group in groups]
+    stated = {source: oriented(source, analyze) for source in dict.fromkeys(sources)}
+    return _one_row_each(rows, groups, path_column), [stated[source] for source in sources]
+
+
+def _measured(
+    info: pd.DataFrame, sources: list[Source], path_column: str, atlas: Atlas, on_progress: Progress
+) -> tuple[pd.DataFrame, Parcellation]:
     distinct = {source: number for number, source in enumerate(dict.fromkeys(sources))}
     result = measure(list(distinct), atlas, on_progress)
     images = np.array([distinct[source] for source in sources])
@@ -67,6 +128,12 @@ def measure_rows(
         chosen += _volumes(info, path_column, counts[images])
     if (result.maps["map"] != "").any() and "map" not in info:
         info["map"] = result.maps["map"].to_numpy()[chosen]
+    bricks = filter(None, map(BRICK.fullmatch, result.maps["map"].iloc[chosen].unique()))
+    if len(stats := sorted({brick["stat"] for brick in bricks})) > 1:
+        raise InputError(
+            f"The sub-bricks mix statistics: {listing(stats)}. Give a table of paths with a row "
+            "for each one to read, and its number from 0 in a `volume` column."
+        )
     if np.array_equal(chosen, np.arange(len(result.maps))):
         return info, result
     frames = (result.values, result.coverage, result.maps)
@@ -75,7 +142,7 @@ def measure_rows(
 
 
 def _one_row_each(rows: pd.DataFrame, groups: list[list[int]], path_column: str) -> pd.DataFrame:
-    """The two rows of a GIFTI pair become one; they may differ in hemisphere only."""
+    """The two rows of two hemispheres become one; they may differ in hemisphere only."""
     firsts = rows.iloc[[group[0] for group in groups]].reset_index(drop=True)
     lasts = rows.iloc[[group[-1] for group in groups]].reset_index(drop=True)
     differing = [c for c in rows if c != path_column and not firsts[c].equals(lasts[c])]
@@ -108,7 +175,7 @@ def _mean_image(sources: list[Source], atlas: Atlas) -> Bundle | None:
     total, count = np.zeros((2, atlas.space.size), dtype=np.float32)
     for _, alike in groupby(sorted(sample, key=_LAYOUT), key=_LAYOUT):
         images = list(alike)
-        positions = nearest_points(atlas.space, images[0])
+        positions = positions_for(atlas.space, images[0])
         own_total = own_count = np.zeros(1, dtype=np.float32)
         for image in images:
             values = np.append(next(image.maps()), 0).astype(np.float32)  # position -1 is outside

@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from eigendecode.errors import InputError
-from eigendecode.io.opening import PathLike, Progress, is_image_name
+from eigendecode.io.bundle import Bundle
+from eigendecode.io.opening import NO_GLM, PathLike, Progress, is_image_name, is_pattern
 from eigendecode.io.tables import find_column, read_table
 from eigendecode.io.tables.sheets import Sheet, open_sheet
-from eigendecode.maps.columns import Column, choose_regions
+from eigendecode.maps.columns import Column, choose_regions, holds_regions
 from eigendecode.maps.rows import RowPicker, Where
 from eigendecode.maps.table import MapTable
 from eigendecode.maps.value_table import read_values, sample_columns
@@ -40,9 +41,12 @@ def iter_maps(
     *,
     regions: Sequence[str] | None = None,
     n_regions: int | None = None,
+    spare: bool = False,
     columns: Sequence[str] = (),
     atlas: Atlas | None = None,
     mask: Any = None,
+    mesh: Bundle | None = None,
+    analyze: str | None = None,
     where: Where | None = None,
     participants: PathLike | None = None,
     subject: str | None = None,
@@ -53,16 +57,20 @@ def iter_maps(
     Parameters
     ----------
     source
-        A table of values, a table with a column of image paths, a folder of images with
-        BIDS-style names, or image files.
+        A table of values, a table with a column of image paths, a folder of images, a pattern
+        such as "con/{condition}_{subject}.nii", or image files.
     regions
         The names that the graph or model expects. They tell the regions from other columns.
     n_regions
         The size of a graph without names. If just that many columns could be regions, they are.
+    spare
+        Whether the table may lack some of `regions`.
     columns
         Columns that `info` must hold. They come back under exactly these names.
-    atlas, mask
-        To average images within regions.
+    atlas, mask, mesh
+        To average images within regions. Without an atlas they are divided into parcels.
+    analyze : "radiological" or "neurological"
+        How Analyze files without a .mat file are stored.
     where
         Keep the rows that hold one of the given values in each of the given columns.
     participants, subject
@@ -76,45 +84,62 @@ def iter_maps(
     picker_for = partial(RowPicker, name, columns, where or {}, participants, subject)
 
     def parcellated(rows: pd.DataFrame, path_column: str, folder: Path | None) -> MapTable:
-        from eigendecode.maps.image_table import parcellate_rows
+        from eigendecode.io.images.folders.entities import with_kinds
+        from eigendecode.maps.image_table import check_not_runs, parcellate_rows
 
+        if folder is not None:
+            rows = with_kinds(rows, path_column)
+        elif columns:
+            check_not_runs(rows, path_column)
         picker = picker_for(list(rows.columns))
-        if atlas is None:
-            raise InputError("Images need an atlas to give their regions. Add --atlas FILE.")
         rows, notes = picker.pick(rows), picker.finish()
         if folder is not None:
             rows[path_column] = [_located(cell, folder, name) for cell in rows[path_column]]
-        table = parcellate_rows(rows, path_column, atlas.masked(mask), on_progress)
+            check_not_runs(rows if columns else rows[:0], path_column)
+        if (
+            atlas is None
+            and (regions or n_regions)
+            and not rows[path_column].str.contains(r"\.p\w+\.nii$").all()
+        ):
+            raise InputError("The graph or model has regions of its own. Give them with --atlas.")
+        given = {"mask": mask, "mesh": mesh, "analyze": analyze}
+        table = parcellate_rows(rows, path_column, atlas, on_progress, **given)
         return replace(table, notes=notes + table.notes)
 
-    if len(paths) != 1 or Path(name).is_dir() or is_image_name(name):
-        from eigendecode.io.images.bids import list_images
+    if len(paths) != 1 or Path(name).is_dir() or is_image_name(name) or is_pattern(name):
+        from eigendecode.io.images.folders import list_images
 
-        yield parcellated(list_images(paths), "path", None)
+        yield parcellated(list_images(paths, where or ()), "path", None)
         return
     sheet = open_sheet(name)
-    sampled = sample_columns(sheet)
-    if atlas and (path_column := _path_column(sheet, sampled, [*atlas.names, *(regions or ())])):
+    sampled, known = sample_columns(sheet), [*(atlas.names if atlas else ()), *(regions or ())]
+    if path_column := _path_column(sheet, sampled, known, atlas is not None):
         yield parcellated(read_table(name), path_column, sheet.path.parent)
         return
+    if sheet.names[:2] == ["onset", "duration"] and name.endswith("events.tsv"):
+        raise InputError(f"Files such as {name} {NO_GLM}")
     if mask is not None:
         raise InputError(f"{name} holds region values, and a mask needs images. Drop --mask.")
-    picker, known = picker_for(sheet.names), regions or (atlas.names if atlas else None)
-    chosen = choose_regions(sampled, picker.reserved, known, n_regions, name)
+    picker, wanted = picker_for(sheet.names), regions or (atlas.names if atlas else None)
+    chosen = choose_regions(sampled, picker.reserved, wanted, n_regions, name, spare)
     for chunk in _chunks(read_values(sheet, sampled, picker, chosen, on_progress), picker):
         yield replace(chunk, atlas=atlas)
 
 
-def _path_column(sheet: Sheet, columns: list[Column], regions: Sequence[str]) -> str | None:
+def _path_column(
+    sheet: Sheet, columns: list[Column], regions: Sequence[str], has_atlas: bool
+) -> str | None:
     """The column of image paths, unless the table already holds the regions' values."""
     keys = {region_key(name) for name in regions}
-    if 4 * sum(region_key(column.name) in keys for column in columns) > len(keys):
-        return None
     found = [
         name
         for name, column in zip(sheet.names, columns, strict=True)
         if 2 * sum(map(is_image_name, column.sample)) > len(column.measured)
     ]
+    if not found or 4 * sum(region_key(column.name) in keys for column in columns) > len(keys):
+        return None
+    if not has_atlas and holds_regions(columns):
+        return None
     if len(found) > 1 and not find_column(found, "path"):
         raise InputError(
             f"Several columns hold image paths: {listing(found)}. Call the one to read `path`."

@@ -33,11 +33,16 @@ class RowPicker:
         self.people = None if participants is None else _read_participants(participants)
         joined = [] if self.people is None else list(self.people.columns)
         self.added = [name for name in joined if find_column(header, name) is None]
+        offered, people = [*header, *self.added], subject_column(header)
+        # A folder calls its people `sub`, which serves for --subject subject too.
+        aliased = subject in _SUBJECT_COLUMNS and people and not find_column(offered, subject)
         self.names = {
-            name: require_column([*header, *self.added], name, source)
+            name: require_column(
+                offered, str(people) if aliased and name == subject else name, source
+            )
             for name in [*columns, *where, *([subject] if subject else [])]
         }
-        self.subject = self.names[subject] if subject else subject_column(header)
+        self.subject = self.names[subject] if subject else people
         if self.people is not None and self.subject is None:
             raise InputError(f"Give --subject, so that {participants} can be joined to the maps.")
         self.where = {

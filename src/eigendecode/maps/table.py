@@ -22,3 +22,8 @@ class MapTable:
     atlas: Atlas | None = None
     mean_image: Bundle | None = None
     notes: list[str] = field(default_factory=list)  # what was filled in or left out
+
+    @property
+    def is_of_parcels(self) -> bool:
+        """Whether its regions were made from the images, for want of an atlas."""
+        return self.atlas is not None and self.atlas.is_parcels

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from eigendecode.io.images.bids import sources_of
+from eigendecode.io.images.folders import sources_of
 from eigendecode.maps.atlas import load_atlas
 from eigendecode.maps.parcellation import Parcellation, measure
 
@@ -24,10 +24,13 @@ class Parcellator(TransformerMixin, BaseEstimator):
     atlas_ : Atlas
     """
 
-    def __init__(self, atlas: Any, regions: Any = None, mask: Any = None) -> None:
+    def __init__(
+        self, atlas: Any, regions: Any = None, mask: Any = None, analyze: str | None = None
+    ) -> None:
         self.atlas = atlas
         self.regions = regions
         self.mask = mask
+        self.analyze = analyze
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         self.atlas_ = load_atlas(self.atlas, self.regions).masked(self.mask)
@@ -53,7 +56,7 @@ class Parcellator(TransformerMixin, BaseEstimator):
 
     def _measure(self, images: Any) -> Parcellation:
         check_is_fitted(self)
-        return measure(sources_of(images, self.atlas_.source), self.atlas_)
+        return measure(sources_of(images, self.atlas_.source, self.analyze), self.atlas_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,16 +2,16 @@
 
 import re
 
-from eigendecode.regions import region_key
+from eigendecode.regions import is_background, region_key
 
 _COVARIATES = frozenset(
     """
     accuracy acq age batch block bmi class cohort cond condition contrast coverage csf day diag
     diagnosis displacement dose dur duration dvars echo education etiv event family fd fold frame
     framewise gender global group handed handedness height icv id idx index iq item label level mmse
-    motion ms onset order outlier participant patient rating reaction rep repetition response rot
+    motion ms onset order outlier participant patient rating reaction rep repetition response
     row rt run scan scanner score seed ses sess session sex site snr split stim stimulus sub subj
-    subject target task time timepoint tiv tr trans trial tsnr unnamed visit vol volume wave weight
+    subject target task time timepoint tiv tr trial tsnr unnamed visit vol volume wave weight
     squared value year years
     """.split()  # noqa: SIM905
 )
@@ -28,6 +28,12 @@ _ABBREVIATION = re.compile(
     "(d|r|sg|pg)acc|(d[lm]|v[lm]|m)pfc|[ap]?tha)"
 )
 _MEASURES = frozenset(("atrophy", "dose", "lesion", "score", "thickness", "vol", "volume"))
+# What FreeSurfer and ENIGMA add up over a hemisphere or the brain.
+_SUMMARY = re.compile(
+    "[lr]?h?(meanthickness|thickness|(white)?surfarea|numvert|surfaceholes|etiv|icv|"
+    "(brainseg|cortex|cerebralwhitematter|corticalwhitematter|subcortgray|totalgray|"
+    "supratentorial|mask|estimatedtotalintracranial|intracranial|ventriclechoroid)vol.*)"
+)
 _SIDE = re.compile(r"(^|[\s_.-])(?P<side>l|lh|left|r|rh|right)($|[\s_.-])", re.IGNORECASE)
 
 
@@ -38,8 +44,13 @@ def is_anatomical(name: str) -> bool:
     return bool(named or short) and _MEASURES.isdisjoint(_words(name))
 
 
+def is_summary(name: str) -> bool:
+    return is_background(name) or bool(_SUMMARY.fullmatch(region_key(name)[1]))
+
+
 def is_covariate(name: str) -> bool:
-    return not _COVARIATES.isdisjoint(_words(name)) and not is_anatomical(name)
+    motion = not is_sided(name) and {"trans", "rot"} & set(_words(name))  # not Destrieux's P_trans
+    return bool(motion or _COVARIATES.intersection(_words(name))) and not is_anatomical(name)
 
 
 def family(name: str) -> str | None:

@@ -62,6 +62,7 @@ def predict_maps(
         options["atlas"] = Atlas.from_bundle(attached["atlas"])
     paths = [resolve(path, "maps") for path in maps]
     options["regions"] = listed or decoder.regions_
+    options["n_regions"] = decoder.n_features_in_
     options["columns"] = [
         *filter(None, [label, options.get("subject")]),
         *(confounds.levels if confounds else ()),

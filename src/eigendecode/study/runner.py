@@ -20,7 +20,7 @@ from eigendecode.errors import InputError
 from eigendecode.maps.load import load_maps
 from eigendecode.regions import is_numbering
 from eigendecode.results import Results
-from eigendecode.settings import LEARNED, Study
+from eigendecode.settings import GEOMETRY, LEARNED, Study
 from eigendecode.study.folder import Folder, ProgressBar
 from eigendecode.study.tasks import Progress
 
@@ -35,6 +35,7 @@ def no_progress(description: str) -> Iterator[Progress]:
 def run_study(study: Study, progress: ProgressBar = no_progress) -> Results:
     """Run or resume `study` in the folder `study.out`. `progress` makes a bar from a title."""
     folder, plan = _checked(study, progress)
+    study = folder.study
     if not folder.slurm:
         _jobs(folder, plan)  # refuses a network that is too big, before anything is written
     try:
@@ -64,7 +65,7 @@ def forecast(study: Study, progress: ProgressBar = no_progress, report: bool = T
     seconds = max([sum(job.seconds for job in jobs) / workers, *(job.seconds for job in jobs)])
     memory = worker_bytes(jobs)
     for name, dataset in folder.datasets.items():
-        rest = cost.of_the_rest(dataset, LEARNED in study.datasets[name].graphs, report)
+        rest = cost.of_the_rest(dataset, LEARNED in folder.study.datasets[name].graphs, report)
         seconds, memory = seconds + rest[0], memory + rest[1]
     seconds = seconds * cost.slowness() + START_SECONDS * (1 + (workers > 1))
     minutes = seconds / 60
@@ -96,14 +97,18 @@ def load_dataset(study: Study, name: str, on_progress: Progress | None = None) -
         path,
         regions=known[0] if known else None if listed is None else tuple(listed["name"]),
         n_regions=next((graph.n_regions for graph in graphs.values()), None),
+        spare=bool(known),
         columns=source.columns,
         atlas=atlas,
         mask=source.mask,
+        mesh=mesh,
+        analyze=source.analyze,
         where=source.where,
         participants=source.participants,
         subject=source.subject,
         on_progress=on_progress,
     )
+    study = study.on_geometry(name) if table.is_of_parcels else study
     return checked_dataset(study, name, table, graphs, listed, mesh)
 
 
@@ -116,6 +121,7 @@ def _checked(study: Study, progress: ProgressBar) -> tuple[Folder, Plan]:
     for name in study.datasets:
         with progress(f"Reading {name}") as on_progress:
             datasets[name] = load_dataset(study, name, on_progress)
+        study = study.on_geometry(name) if GEOMETRY in datasets[name].graphs else study
     plan = expand(study, datasets, {})
     return Folder(study, datasets, progress), plan
 

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from eigendecode.archive.study_file import DEMO_INPUTS, earlier_study, read_study
-from eigendecode.datasets.named import is_geometry
+from eigendecode.archive.study_file import DEMO_INPUTS, as_given, earlier_study, read_study
+from eigendecode.datasets.named import is_built_in
 from eigendecode.errors import InputError
+from eigendecode.io.opening import is_pattern
 from eigendecode.settings import GEOMETRY, RESERVED_GRAPHS, Study, parse_study
 
 __all__ = ["demo_study", "one_dataset_study", "overridden", "read_study"]
@@ -14,15 +15,15 @@ __all__ = ["demo_study", "one_dataset_study", "overridden", "read_study"]
 
 def overridden(study: Study, out: Path | None = None, **execution: Any) -> Study:
     """`study` with the options of a command line in place of its own."""
-    given = study.model_dump(exclude_none=True)
+    given = as_given(study)
     given["execution"] |= {name: value for name, value in execution.items() if value is not None}
     return parse_study(given | ({"out": str(out)} if out else {}))
 
 
 def one_dataset_study(source: dict[str, Any], graph: str | None, **settings: Any) -> Study:
     """A study of one data set and one graph, each named after its file."""
-    if is_geometry(graph):
-        source = source | {"graphs": {GEOMETRY: {}}}
+    if is_built_in(graph):
+        source = source | {"graphs": {graph: {}}}
     elif graph is not None:
         name = _name_of(graph)
         name += "-graph" * (name in (*RESERVED_GRAPHS, GEOMETRY))
@@ -52,5 +53,5 @@ def demo_study(out: Path) -> Study:
 
 
 def _name_of(path: str) -> str:
-    stem = Path(path).absolute().name.partition(".")[0]
+    stem = "images" if is_pattern(path) else Path(path).absolute().name.partition(".")[0]
     return re.sub(r"[^\w+-]+", "_", stem).lstrip("+-")[:48] or "data"

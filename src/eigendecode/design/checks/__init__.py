@@ -1,1 +1,1 @@
-"""Faults in a study's maps, names and columns that would pass for a result."""
+"""Faults in a study's maps and columns that would pass for a result."""

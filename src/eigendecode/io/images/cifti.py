@@ -6,6 +6,7 @@ sizes that Connectome Workbench writes, which mean nothing in CIFTI.
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ from nibabel import cifti2
 from nibabel.arrayproxy import ArrayProxy
 
 from eigendecode.errors import InputError
-from eigendecode.io.images.nifti import open_bytes, read_blocks, scaled
+from eigendecode.io.images.nifti import open_bytes, read_blocks, read_header, scaled
 from eigendecode.io.images.space import Image, Space, check_real
 from eigendecode.io.opening import damaged, reading
 from eigendecode.limits import check_limit
@@ -39,16 +40,7 @@ def is_cifti(header: Any) -> bool:
 
 def open_cifti(header: Any, values: ArrayProxy) -> Image:
     name, shape = str(values.file_like), values.shape[4:]
-    check_real(values.dtype, name)
-    with reading(name, "CIFTI file"), open_bytes(name) as file:
-        extensions = header.from_fileobj(file, check=False).extensions
-    described = [part.content for part in extensions if isinstance(part, cifti2.Cifti2Extension)]
-    if not described:
-        raise damaged(name, "CIFTI file", "it lacks its description")
-    try:
-        rows, columns = _parse(described[0])
-    except InputError as error:  # what is parsed once for many files cannot name this one
-        raise InputError(f"{name}: {error}") from error
+    rows, columns = _axes(header, values)
 
     def maps() -> Iterator[np.ndarray]:
         # The file holds all maps of one point together, so a long series takes several passes.
@@ -63,6 +55,32 @@ def open_cifti(header: Any, values: ArrayProxy) -> Image:
             yield from (scaled(stored, values) for stored in batch[:count])
 
     return _describe(name, rows, columns, shape, maps)
+
+
+def read_connectivity(path: Path) -> tuple[np.ndarray, tuple[str, ...], tuple[str, ...]]:
+    """The weights of a .pconn.nii file, and the parcels of its rows and columns."""
+    header, values = read_header(path)
+    (rows, columns), shape = _axes(header, values), values.shape[4:]
+    if not isinstance(rows, cifti2.ParcelsAxis) or not columns.parcels:
+        raise InputError(f"{path} holds no connectivity between parcels. Check the file.")
+    if shape != (rows.size, columns.size):
+        raise InputError(f"{path} and its CIFTI description differ in size. Export it again.")
+    (stored,) = read_blocks(values, rows.size * columns.size)
+    matrix = scaled(stored, values).reshape(shape, order="F")
+    return matrix, tuple(map(str, rows.name)), columns.parcels
+
+
+def _axes(header: Any, values: ArrayProxy) -> tuple[Any, _Columns]:
+    check_real(values.dtype, name := str(values.file_like))
+    with reading(name, "CIFTI file"), open_bytes(name) as file:
+        extensions = header.from_fileobj(file, check=False).extensions
+    described = [part.content for part in extensions if isinstance(part, cifti2.Cifti2Extension)]
+    if not described:
+        raise damaged(name, "CIFTI file", "it lacks its description")
+    try:
+        return _parse(described[0])
+    except InputError as error:  # what is parsed once for many files cannot name this one
+        raise InputError(f"{name}: {error}") from error
 
 
 def wrap_cifti(loaded: Any, name: str) -> Image:

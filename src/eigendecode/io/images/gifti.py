@@ -1,4 +1,4 @@
-"""GIFTI files, which hold one hemisphere each."""
+"""Files that hold one hemisphere each: GIFTI, and FreeSurfer's read as that."""
 
 import os
 import re
@@ -10,6 +10,7 @@ import nibabel as nib
 import numpy as np
 
 from eigendecode.errors import InputError
+from eigendecode.io.images import freesurfer
 from eigendecode.io.images.space import LEFT, RIGHT, Image, Space
 from eigendecode.io.opening import damaged, reading
 
@@ -20,10 +21,13 @@ _OPPOSITE = _PAIRS | {right: left for left, right in _PAIRS.items()}
 _STRUCTURES = {"CortexLeft": LEFT, "CortexRight": RIGHT}
 
 
-def is_gifti(source: Any) -> bool:
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source).lower().endswith((".gii", ".gii.gz"))
-    return isinstance(source, nib.GiftiImage)
+def is_hemisphere(source: Any) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, nib.GiftiImage)
+    name = (path := Path(source)).name
+    if name.lower().endswith(freesurfer.VOLUME_SUFFIXES):  # lh.ribbon.mgz is a volume
+        return bool(_side_words(name)) and freesurfer.is_overlay(path)
+    return name.lower().endswith((".gii", ".gii.gz", ".annot"))
 
 
 def twins(path: Path) -> list[Path]:
@@ -59,6 +63,10 @@ def join_hemispheres(parts: Sequence[tuple[str, Any]]) -> Image:
 
 
 def _load(path: Path) -> Any:
+    if path.suffix.lower() == ".annot":
+        return freesurfer.read_annotation(path)
+    if path.suffix.lower() in freesurfer.VOLUME_SUFFIXES:
+        return freesurfer.read_overlay(path)
     with reading(path, "GIFTI file"):
         loaded = nib.load(path)
     if loaded is None:  # nibabel's answer to other XML

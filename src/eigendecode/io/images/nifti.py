@@ -1,8 +1,9 @@
-"""NIfTI and Analyze files. nibabel reads them, through ISA-L and a volume at a time."""
+"""Volumes: NIfTI, Analyze and any other that nibabel loads. They are read a volume at a time."""
 
 import io
 import logging
 import math
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,16 @@ from nibabel.volumeutils import array_from_file
 
 from eigendecode.errors import InputError
 from eigendecode.io.images.space import Image, Space, check_real
-from eigendecode.io.opening import reading
+from eigendecode.io.opening import existing_file, reading
 
-_BEST_DEFLATE_RATIO = 1032
+ANALYZE = ("radiological", "neurological")  # the first voxel is on the right, or on the left
+_BEST_DEFLATE_RATIO, _COMPRESSED = 1032, (".gz", ".mgz")
+_BRICK_LABELS = re.compile(rb'"BRICK_LABS"\s*>\s*"([^<]*)"\s*<')
 _SILENT = logging.Logger("header repairs", level=logging.CRITICAL + 1)
 
 
 def open_bytes(name: str) -> io.BufferedIOBase:
-    return igzip.open(name, "rb") if name.lower().endswith(".gz") else Path(name).open("rb")
+    return igzip.open(name, "rb") if name.lower().endswith(_COMPRESSED) else Path(name).open("rb")
 
 
 def read_header(path: Path) -> tuple[Any, ArrayProxy]:
@@ -66,21 +69,46 @@ def open_nifti(header: Any, values: ArrayProxy) -> Image:
     _check_orientation(header, name)
     with reading(name, "NIfTI file"):
         affine = header.get_best_affine()
-    return _volumes(name, values, affine, read_blocks)
+    image = _volumes(name, values, affine, read_blocks)
+    if len(values.shape) == 5:  # a bucket of AFNI, which names its sub-bricks in an extension
+        with reading(name, "NIfTI file"), open_bytes(name) as file:
+            found = _BRICK_LABELS.search(file.read(min(values.offset, 2**22)))
+        _name_bricks(image, found and re.sub(r'"\s*"', "", found[1].decode("latin-1")).split("~"))
+    return image
 
 
-def open_pair(path: Path) -> Image:
+def load(path: Path, kind: str) -> Any:
+    """A nibabel image whose values are unread, but have room in their file."""
+    path = existing_file(path, "image")
+    with reading(path, kind):
+        loaded: Any = nib.load(path)
+    _check_stored(loaded.dataobj)
+    return loaded
+
+
+def load_pair(path: Path) -> Any:
     """A .hdr and .img pair: Analyze, with or without SPM's .mat, or two-file NIfTI."""
     files = pair_files(path)
-    for part in ("header", "image"):
-        if not files[part].is_file():
-            raise InputError(f"{path} needs {files[part].name} beside it. Copy both files.")
-    with reading(path, "Analyze or NIfTI file"):
-        loaded: Any = nib.load(files["header"])
-    _check_stored(loaded.dataobj)
-    image = _volumes(str(path), loaded.dataobj, loaded.affine, read_blocks)
-    image.notes += _orientation_notes(loaded, str(path), files["mat"])
+    for file in (files["header"], files["image"]):
+        if not (file.is_file() or file.is_symlink()):
+            raise InputError(f"{path} needs {file.name} beside it. Copy both files.")
+        existing_file(file, "image")
+    return load(files["header"], "Analyze or NIfTI file")
+
+
+def open_loaded(loaded: Any, name: str) -> Image:
+    """A file that `load` opened."""
+    image = _volumes(name, loaded.dataobj, loaded.affine, read_blocks)
+    _check_sides(loaded, name)
     return image
+
+
+def description(path: Path) -> str:
+    """The free text of the header, in which SPM names its contrast."""
+    if path.name.lower().endswith((".nii", ".nii.gz")):
+        return read_header(existing_file(path, "image"))[0]["descrip"].item().decode("latin-1")
+    is_pair = path.suffix.lower() in (".hdr", ".img")
+    return load_pair(path).header["descrip"].item().decode("latin-1") if is_pair else ""
 
 
 def pair_files(path: Path) -> dict[str, Path]:
@@ -101,9 +129,18 @@ def wrap_volumes(loaded: Any, name: str) -> Image:
         return (volume.ravel() for volume in volumes.T)
 
     image = _volumes(name, loaded.dataobj, loaded.affine, read_whole)
-    if stored := loaded.get_filename():
-        image.notes += _orientation_notes(loaded, name, Path(stored).with_suffix(".mat"))
+    if loaded.get_filename():
+        _check_sides(loaded, name)
+    if isinstance(loaded, nib.brikhead.AFNIImage):
+        with reading(name, "AFNI data set"):
+            labels = loaded.header.get_volume_labels()
+        _name_bricks(image, labels)
+    image.notes += loaded.extra.get("notes", [])
     return image
+
+
+def _name_bricks(image: Image, labels: list[str] | None) -> None:
+    image.map_names = tuple(labels) if labels and len(labels) == image.n_maps else ()
 
 
 def _volumes(
@@ -123,7 +160,7 @@ def _volumes(
 def _check_stored(values: ArrayProxy) -> None:
     """Compare what the header claims with the file's size, before any value is read."""
     path = Path(values.file_like)
-    room = path.stat().st_size * (_BEST_DEFLATE_RATIO if path.suffix.lower() == ".gz" else 1)
+    room = path.stat().st_size * (_BEST_DEFLATE_RATIO if path.suffix.lower() in _COMPRESSED else 1)
     if values.offset + math.prod(values.shape) * values.dtype.itemsize > room:
         raise InputError(
             f"{path} is too small for the {' × '.join(map(str, values.shape))} values that its "
@@ -147,23 +184,36 @@ def _check_orientation(header: Any, name: str) -> None:
             )
 
 
-def _orientation_notes(loaded: Any, name: str, mat: Path) -> list[str]:
+def _check_sides(loaded: Any, name: str) -> None:
     if isinstance(loaded.header, nib.Nifti1Header):
         _check_orientation(loaded.header, name)
-    elif isinstance(loaded, nib.AnalyzeImage) and not _states_sides(mat):
-        side = "right" if loaded.affine[0, 0] < 0 else "left"
-        return [
-            "Analyze files do not record left and right, and no SPM .mat file gives them. They "
-            f"were read with the first voxel on the subject's {side}, as SPM does by default. If "
-            "that is wrong the hemispheres are swapped: convert the files to NIfTI"
-        ]
-    return []
+    elif lacks_sides(loaded):
+        raise InputError(
+            f"{name} is an Analyze file with no SPM .mat file, so left and right are unknown. Give "
+            "--analyze radiological if its first voxel is on the subject's right, as SPM has it "
+            "by default, or else --analyze neurological; in Python, `analyze=`. Convert an atlas "
+            "or a resting run to NIfTI."
+        )
 
 
-def _states_sides(mat: Path) -> bool:
+def lacks_sides(loaded: Any) -> bool:
     """SPM's `mat` variable includes the left-right flip; the older `M` does not."""
+    if not isinstance(loaded, nib.AnalyzeImage) or isinstance(loaded, nib.Nifti1Pair):
+        return False
+    if not (stored := loaded.get_filename()):
+        return False
     from scipy.io import whosmat
 
-    with reading(mat, "MAT file"):
+    with reading(mat := pair_files(Path(stored))["mat"], "MAT file"):
         variables = whosmat(mat) if mat.is_file() and mat.stat().st_size else []
-    return any(name == "mat" for name, *_ in variables)
+    return all(name != "mat" for name, *_ in variables)
+
+
+def with_sides(loaded: Any, analyze: str) -> Any:
+    """The same unread values, mirrored if need be so that they are stored as the user says."""
+    mirrored = (np.linalg.det(loaded.affine) < 0) != (analyze == "radiological")
+    affine = np.diag([-1 if mirrored else 1, 1, 1, 1]) @ loaded.affine
+    note = f"left and right were taken to be {analyze}, as you said"
+    return nib.Nifti1Image(
+        loaded.dataobj, affine, extra={"name": loaded.get_filename(), "notes": [note]}
+    )

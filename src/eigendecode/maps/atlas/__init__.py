@@ -19,11 +19,13 @@ from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import name_of, open_image, source_of, with_twin
 from eigendecode.io.images.cifti import dense_scalars
 from eigendecode.io.images.space import LEFT, RIGHT, Space
-from eigendecode.io.opening import PathLike
+from eigendecode.io.names import Names
 from eigendecode.maps.atlas.names import check_sides, name_regions, sidecar_of
 from eigendecode.maps.atlas.placement import inside_mask
 from eigendecode.maps.atlas.regions import Regions, read_regions
 from eigendecode.regions import join
+
+PARCELS = "compact parcels"  # the source of an atlas that was made from the images
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +57,10 @@ class Atlas:
         if self.space.surfaces:
             return "surface"
         return "volume" if self.regions.weights is None else "probabilistic"
+
+    @property
+    def is_parcels(self) -> bool:
+        return self.source == PARCELS
 
     @cached_property
     def checksum(self) -> str:
@@ -149,10 +155,10 @@ class Atlas:
         return maps
 
 
-def load_atlas(atlas: Any, regions: PathLike | pd.DataFrame | None = None) -> Atlas:
-    """Read a label or probabilistic volume, CIFTI labels, or GIFTI labels (one file or a pair).
+def load_atlas(atlas: Any, regions: Names | None = None) -> Atlas:
+    """Read a label or probabilistic volume, CIFTI labels, or labels of one or two hemispheres.
 
-    Names come from `regions`, else from a .tsv of the same stem, else from the file itself.
+    Names come from `regions`, else from a table beside the file, else from the file itself.
     """
     if isinstance(atlas, Atlas):
         if regions is not None:
@@ -162,9 +168,8 @@ def load_atlas(atlas: Any, regions: PathLike | pd.DataFrame | None = None) -> At
     image = open_image(source)
     found, labels = read_regions(image)
     if regions is None and len(source) == 1:
-        sidecar = sidecar_of(image.name)
-        regions = sidecar if sidecar.is_file() else None
-    table, notes = name_regions(found, labels, image.name, regions)
+        regions = sidecar_of(image.name)
+    found, table, notes = name_regions(found, labels, image.name, regions)
     file_names = " + ".join(Path(name_of(part)).name for part in source)
     return Atlas(table, found, file_names, notes=_told(image.name, [*image.notes, *notes]))
 

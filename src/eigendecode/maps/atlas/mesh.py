@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from xml.parsers.expat import ExpatError
 
 import numpy as np
+from nibabel.affines import apply_affine
 
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
-from eigendecode.io.images.space import LEFT, RIGHT
+from eigendecode.io.images.space import LEFT, RIGHT, Space
 from eigendecode.maps.atlas import Atlas
 
 SIDES = ("left", "right")
+STRUCTURES = dict(zip((LEFT, RIGHT), SIDES, strict=True))
 
 
 def load_mesh(paths: Sequence[str | os.PathLike[str]]) -> Bundle:
@@ -48,19 +50,26 @@ def _read_surface(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray,
 def centres_on(mesh: Bundle, atlas: Atlas | None) -> np.ndarray:
     """(regions, 3) in the mesh's millimetres. Refuses an atlas that does not fit it."""
     if atlas is None or atlas.kind != "surface":
-        raise InputError("A mesh needs a surface atlas (CIFTI or GIFTI). Give --atlas too.")
-    space, regions = atlas.space, atlas.regions
-    places = np.full((space.size, 3), np.nan)
-    for side, structure, outward in zip(SIDES, (LEFT, RIGHT), (-1, 1), strict=True):
-        points = mesh.arrays[f"{side}_points"]
-        if len(points) != space.surfaces.get(structure, len(points)):
+        raise InputError("A mesh needs images or an atlas on a surface, such as CIFTI or GIFTI.")
+    places = places_on(mesh, atlas.space, atlas.regions.points)
+    return np.column_stack([atlas.regions.mean(axis) for axis in places.T])
+
+
+def places_on(mesh: Bundle | None, space: Space, points: np.ndarray) -> np.ndarray:
+    """(points, 3) in millimetres: a vertex's on the mesh, and a voxel's by the affine."""
+    vertices = np.full((space.n_vertices, 3), np.nan)
+    for (structure, side), outward in zip(STRUCTURES.items(), (-1, 1), strict=True):
+        if mesh is None or structure not in space.surfaces:
+            continue
+        if len(own := mesh.arrays[f"{side}_points"]) != space.surfaces[structure]:
             raise InputError(
-                f"The {side} mesh has {len(points):,} vertices but the atlas has "
-                f"{space.surfaces[structure]:,}. Give a mesh in the atlas's own space."
+                f"The {side} mesh has {len(own):,} vertices but the atlas or the images have "
+                f"{space.surfaces[structure]:,}. Give a mesh in their own space."
             )
-        if structure in space.surfaces:  # inflated hemispheres overlap, so each moves to its side
-            overlap = max(-(outward * points[:, 0]).min(), 0)
-            places[space.span(structure)] = points + np.array([outward * overlap, 0, 0])
-    if len(voxels := regions.points[regions.points >= space.n_vertices]):
-        places[voxels] = space.voxels(voxels).T @ space.affine[:3, :3].T + space.affine[:3, 3]
-    return np.column_stack([regions.mean(axis) for axis in places[regions.points].T])
+        overlap = max(-(outward * own[:, 0]).min(), 0)  # inflated hemispheres move to their sides
+        vertices[space.span(structure)] = own + np.array([outward * overlap, 0, 0])
+    places, is_voxel = np.empty((len(points), 3)), points >= space.n_vertices
+    places[~is_voxel] = vertices[points[~is_voxel]]
+    if is_voxel.any():
+        places[is_voxel] = apply_affine(space.affine, space.voxels(points[is_voxel]).T)
+    return places

@@ -1,5 +1,6 @@
 """Names for an atlas's regions, joined by label and checked against the hemispheres."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,36 +10,66 @@ import pandas as pd
 
 from eigendecode.errors import InputError
 from eigendecode.io.images import without_extension
-from eigendecode.io.names import BACKGROUND, DESCRIBING, read_regions_table, without_background
+from eigendecode.io.images.folders.entities import entities
+from eigendecode.io.names import (
+    DESCRIBING,
+    Names,
+    read_regions_table,
+    source_name,
+    without_background,
+)
 from eigendecode.io.opening import PathLike
 from eigendecode.maps.atlas.regions import Regions
-from eigendecode.regions import check_unique, listing, match_regions, region_key
+from eigendecode.regions import check_unique, is_background, listing, match_regions, region_key
+
+_NO_NAME = ("", "background", "???", "clear label")  # which no label but 0 has
 
 
-def sidecar_of(atlas: PathLike) -> Path:
-    """Where BIDS puts the table of an atlas's labels."""
-    return Path(f"{without_extension(str(atlas))}.tsv")
+def sidecar_of(atlas: PathLike) -> Path | None:
+    """The table of an atlas's labels: of the same stem, MRIcron's, or inherited as in BIDS."""
+    stem = Path(without_extension(str(atlas))).absolute()
+    for path in (Path(f"{stem}.tsv"), Path(f"{stem}.nii.txt")):
+        if os.path.lexists(path):
+            return path
+    own = entities(Path(stem.name))
+    depth = [(folder / "dataset_description.json").exists() for folder in stem.parents]
+    for folder in stem.parents[: depth.index(True) + 1 if any(depth) else 1] if own else ():
+        tables = {path: entities(Path(path.stem)) for path in folder.glob("*-*seg.tsv")}
+        if fitting := [path for path, found in tables.items() if found.items() <= own.items()]:
+            return max(sorted(fitting), key=lambda path: len(tables[path]))
+    return None
 
 
 def name_regions(
-    regions: Regions, labels: pd.DataFrame, atlas: str, given: PathLike | pd.DataFrame | None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The atlas's table (index, name, and network, x, y, z where known), and what to tell."""
+    regions: Regions, labels: pd.DataFrame, atlas: str, given: Names | None
+) -> tuple[Regions, pd.DataFrame, list[str]]:
+    """The regions less any medial wall, their table (index, name and more), and what to tell."""
+    regions, labels = _without_walls(regions, labels)
     named = bool((labels["name"] != "").all())
     table = labels.assign(name=labels["name"].where(labels["name"] != "", labels["index"].map(str)))
     table["name"] = _with_sides(table["name"], regions.sides)
-    notes: list[str] = []
-    source = atlas
+    notes, source = list[str](), atlas if given is None else source_name(given)
     if given is not None:
-        source = "the regions table" if isinstance(given, pd.DataFrame) else str(given)
-        table, notes = _described(regions, table, named, read_regions_table(given, source), source)
+        table, notes = _described(regions, table, named, read_regions_table(given), source)
+        regions, table = _without_walls(regions, table)
     elif not named:
         notes.append("regions without a name are called by their label; name them with --regions")
     check_unique(table["name"], source)
     check_sides(list(table["name"]), regions.sides, atlas, source)
     if not regions.space.surfaces and "x" not in table:
         table[["x", "y", "z"]] = regions.centroids.round(2)
-    return table, notes
+    return regions, table, notes
+
+
+def _without_walls(regions: Regions, table: pd.DataFrame) -> tuple[Regions, pd.DataFrame]:
+    """In a volume, a label called `unknown` is still brain. On a surface it fills the wall."""
+    areas = [region_key(name)[1] for name in table["name"]]
+    kept = np.array([not area.endswith("medialwall") for area in areas])
+    if regions.space.surfaces:
+        kept &= [not is_background(area) and area != "corpuscallosum" for area in areas]
+    if not kept.any():
+        raise InputError("The atlas has no labels but the background and the medial wall.")
+    return regions if kept.all() else regions.subset(kept), table[kept].reset_index(drop=True)
 
 
 def _described(
@@ -47,12 +78,16 @@ def _described(
     """The row of `rows` for each label: by the atlas's own names, by label, or else by position."""
     ids, notes = labels["index"].to_numpy(), []
     keys, own_keys = rows["name"].map(region_key), set(labels["name"].map(region_key))
+    unnumbered = set(rows) <= {*DESCRIBING, *(f"number:{column}" for column in DESCRIBING[1:])}
+    from_zero = is_background(rows["name"].iloc[0]) and len(set(ids)) == len(ids)
     # Names in the file outrank numbers: two releases of one atlas may be numbered oppositely.
     if named and own_keys <= set(keys):
         known = rows[keys.isin(own_keys)]
         have, want = list(known["name"]), list(labels["name"])
         table = known.iloc[match_regions(have, want, have_from=source, want_from="the atlas")]
-    elif set(rows) <= {*DESCRIBING, *(f"number:{column}" for column in DESCRIBING[1:])}:
+    elif unnumbered and not named and from_zero and 0 < ids.min() <= ids.max() < len(rows):
+        table = rows.iloc[ids]  # as in nilearn, whose lists start with label 0
+    elif unnumbered:
         table = without_background(rows)
         if len(table) != len(ids) or named:
             raise InputError(
@@ -62,7 +97,7 @@ def _described(
         notes.append(f"{Path(source).name} has no `index`, so its names were taken in label order")
     else:
         table = rows.iloc[_rows_by_label(regions, ids, rows, source)]
-    if (blank := table["name"].str.casefold().isin(["", *BACKGROUND]).to_numpy()).any():
+    if (blank := table["name"].str.casefold().isin(_NO_NAME).to_numpy()).any():
         raise InputError(
             f"{source} gives the atlas's labels {listing(ids[blank])} no name or calls them "
             "background. Its index must be the value in the atlas, with background as 0."

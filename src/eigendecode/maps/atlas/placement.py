@@ -20,7 +20,8 @@ def place(regions: Regions, image: Image) -> tuple[np.ndarray, np.ndarray]:
     Each voxel of the image takes the regions of the nearest atlas voxel. Its grid is continued
     past the field of view, where positions are -1, so that coverage can be counted.
     """
-    entries, points = _shared_vertices(regions, image)
+    entries = np.flatnonzero(regions.points < regions.space.n_vertices)
+    points = _shared_vertices(regions.space, image)[regions.points[entries]]
     in_volume = np.flatnonzero(regions.points >= regions.space.n_vertices)
     if len(in_volume) and image.space.n_voxels:
         found, voxels = _voxels_within(regions.space, regions.points[in_volume], image)
@@ -42,25 +43,18 @@ def inside_mask(regions: Regions, mask: Image) -> np.ndarray:
         raise InputError(
             f"The mask {mask.name} has more than two values. Threshold it to 0 and 1 first."
         )
-    points = np.full(len(regions.points), -1)
-    entries, vertices = _shared_vertices(regions, mask)
-    points[entries] = vertices
-    if (in_volume := regions.points >= regions.space.n_vertices).any():
-        voxels = regions.space.voxels(regions.points[in_volume])
-        points[in_volume] = _number(_nearest(voxels, regions.space, mask.space), mask.space)
-    return np.append(kept, False)[mask.positions(points)]
+    return np.append(kept, False)[positions_for(regions.space, mask)[regions.points]]
 
 
-def nearest_points(space: Space, image: Image) -> np.ndarray:
-    """For every voxel of `space`, the position of the image's nearest value, or -1."""
+def positions_for(space: Space, image: Image) -> np.ndarray:
+    """For every point of `space`, the position of the image's nearest value, or -1."""
     layers = _layers(np.zeros(3, dtype=int), np.array(space.shape))
-    points = [_number(_nearest(layer, space, image.space), image.space) for layer in layers]
-    return image.positions(np.concatenate(points))
+    voxels = [_number(_nearest(layer, space, image.space), image.space) for layer in layers]
+    return image.positions(np.concatenate([_shared_vertices(space, image), *voxels]))
 
 
-def _shared_vertices(regions: Regions, image: Image) -> tuple[np.ndarray, np.ndarray]:
-    """The atlas's entries that are vertices, and the same vertices as points of the image."""
-    atlas = regions.space
+def _shared_vertices(atlas: Space, image: Image) -> np.ndarray:
+    """The image's point for each of the atlas's vertices."""
     if not atlas.surfaces and not image.space.n_voxels:
         raise InputError(
             f"{image.name} is on a surface and the atlas is a volume. Use a CIFTI or GIFTI atlas."
@@ -83,8 +77,7 @@ def _shared_vertices(regions: Regions, image: Image) -> tuple[np.ndarray, np.nda
                 f"the atlas has {count:,}. Use an atlas on the same mesh."
             )
         same[atlas.span(structure)] = image.space.span(structure).start + np.arange(count)
-    entries = np.flatnonzero(regions.points < atlas.n_vertices)
-    return entries, same[regions.points[entries]]
+    return same
 
 
 def _voxels_within(atlas: Space, points: np.ndarray, image: Image) -> tuple[np.ndarray, np.ndarray]:

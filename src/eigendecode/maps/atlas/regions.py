@@ -27,6 +27,12 @@ class Regions:
         """The region of each entry of `points`."""
         return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
 
+    def subset(self, kept: np.ndarray) -> "Regions":
+        """Those of a mask over the regions."""
+        entries = kept[self.owners]
+        weights = None if self.weights is None else self.weights[entries]
+        return Regions(self.space, self.sizes[kept], self.points[entries], weights)
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """The mean in each region of a value per entry, weighted by the size of `weights`."""
         weights = np.ones(len(values)) if self.weights is None else np.abs(self.weights)
@@ -122,7 +128,20 @@ def _read_weights(image: Image) -> tuple[Regions, pd.DataFrame]:
         check_limit(total, MAX_VOXELS, f"weights in {image.name}", "Set the smallest to 0.")
         points.append((kept if image.points is None else image.points[kept]).astype(np.int32))
         weights.append(values[kept].astype(np.float32))
+    if all(map(_holds_labels, points, weights)):
+        raise InputError(
+            f"{image.name} is a stack of {image.n_maps} label volumes, not a map for each region. "
+            "Save the one you mean as its own file, as with nilearn.image.index_img."
+        )
     sizes = np.array([len(region) for region in points])
     regions = Regions(image.space, sizes, np.concatenate(points), np.concatenate(weights))
     names = image.map_names if len(set(image.map_names)) == image.n_maps else ""
     return regions, pd.DataFrame({"index": np.arange(1, image.n_maps + 1), "name": names})
+
+
+def _holds_labels(points: np.ndarray, values: np.ndarray) -> bool:
+    """Percentages are whole numbers too, but seldom the same in neighbouring voxels."""
+    if (values != np.rint(values)).any() or values.min() < 0 or not np.ptp(values):
+        return False
+    repeats = np.diff(values)[np.diff(points) == 1] == 0
+    return bool(repeats.sum() > len(repeats) / 2)

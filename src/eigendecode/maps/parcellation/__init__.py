@@ -16,9 +16,10 @@ import pandas as pd
 from eigendecode.errors import InputError
 from eigendecode.io.bundle import Bundle
 from eigendecode.io.images import Source, files_of, name_of, open_image
-from eigendecode.io.images.bids import sources_of
+from eigendecode.io.images.folders import sources_of
 from eigendecode.io.images.space import Image
-from eigendecode.io.opening import PathLike, Progress
+from eigendecode.io.names import Names
+from eigendecode.io.opening import Progress
 from eigendecode.limits import MAX_MAPS, MAX_VALUES, check_limit
 from eigendecode.maps.atlas import Atlas, load_atlas
 from eigendecode.maps.parcellation.averaging import Averager, averager
@@ -42,22 +43,28 @@ class Parcellation:
 
 
 def parcellate(
-    images: Any, atlas: Any, regions: PathLike | pd.DataFrame | None = None, mask: Any = None
+    images: Any,
+    atlas: Any,
+    regions: Names | None = None,
+    mask: Any = None,
+    analyze: str | None = None,
 ) -> pd.DataFrame:
     """The mean of every map in every region of an atlas.
 
     Parameters
     ----------
     images
-        A path, a nibabel image, a list of them, or a folder. The two hemispheres of GIFTI data
-        are one image: give them as a tuple, or in files whose names differ in hemisphere only.
+        A path, a nibabel image, a list of them, a folder or a pattern. Two hemispheres are one
+        image: give them as a tuple, or in files whose names differ in hemisphere only.
     atlas
-        A label or probabilistic volume, CIFTI labels or GIFTI labels.
+        A label or probabilistic volume, or labels in CIFTI, GIFTI or .annot files.
     regions
-        The atlas's labels, with columns `index` and `name`. By default they come from the atlas
-        itself or from a .tsv of the same stem.
+        The atlas's labels: a file, a frame with `index` and `name`, or a list of names. By default
+        they come from the atlas itself or from a table beside it.
     mask
         Only voxels or vertices inside it count.
+    analyze : "radiological" or "neurological"
+        How Analyze files without a .mat file are stored.
 
     Returns
     -------
@@ -66,7 +73,7 @@ def parcellate(
         an image count as not measured; a region with nothing measured is NaN.
     """
     loaded = load_atlas(atlas, regions).masked(mask)
-    return measure(sources_of(images, loaded.source), loaded).values
+    return measure(sources_of(images, loaded.source, analyze), loaded).values
 
 
 def measure(sources: Sequence[Source], atlas: Atlas, on_progress: Progress = None) -> Parcellation:

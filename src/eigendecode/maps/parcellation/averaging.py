@@ -9,7 +9,7 @@ from eigendecode.errors import InputError
 from eigendecode.io.images.space import Image, is_measured
 from eigendecode.maps.atlas import Atlas
 from eigendecode.maps.atlas.placement import place
-from eigendecode.regions import match_regions
+from eigendecode.regions import is_background, match_regions
 
 # A map to three numbers per region: its value, its measured size, and its whole size.
 Averager = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -92,7 +92,10 @@ def _least_squares(
 def _parcels(atlas: Atlas, image: Image) -> Averager:
     if atlas.inside is not None:
         raise InputError(f"{image.name} is parcellated already, so it takes no mask. Drop --mask.")
-    order = match_regions(
-        image.parcels or (), atlas.names, have_from=image.name, want_from="the atlas"
+    names = image.parcels or ()
+    own = [at for at, name in enumerate(names) if name in atlas.names or not is_background(name)]
+    have = [names[at] for at in own]
+    order = np.take(
+        own, match_regions(have, atlas.names, have_from=image.name, want_from="the atlas")
     )
     return _means(np.arange(len(order)), order, np.ones(len(order)))

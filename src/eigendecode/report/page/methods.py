@@ -87,7 +87,9 @@ def _maps(data: View) -> Iterator[str]:
     if source.where:
         kept = (f"{name} was {words.series(own, last='or')}" for name, own in source.where.items())
         yield f"We used the maps whose {words.series(kept)}."
-    if source.atlas and (atlas := results.atlas(data.name)):
+    if (atlas := results.atlas(data.name)) and atlas.is_parcels:
+        yield from atlas.notes
+    elif atlas and source.atlas:
         yield f"The regions came from the atlas “{atlas.source}”."
     if source.confounds:
         effects = f"The linear effects of {words.series(source.confounds)}"
