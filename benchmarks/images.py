@@ -54,7 +54,8 @@ def simulated(case, mm, seed):
 
     for _ in range(PEOPLE):
         own, gain = 0.7 * noise(), random.lognormal(0, 0.25)
-        for middles, own_signs in zip(centres + random.normal(0, 2, centres.shape), signs):  # noqa: B905
+        moved = centres + random.normal(0, 2, centres.shape)
+        for middles, own_signs in zip(moved, signs, strict=True):
             squares = np.square(places[:, None] - middles).sum(axis=-1)
             signal = height * np.exp(-squares / (2 * (SIGMA * width) ** 2)) @ own_signs
             volume = np.zeros(brain.shape, "f")

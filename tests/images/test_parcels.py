@@ -98,8 +98,8 @@ def test_maps_that_were_never_masked_keep_to_the_brain():
     whole = np.ones(mask.shape)
     share = len(made([nib.Nifti1Image(whole, mask.affine)]).regions.points) / mask.get_fdata().sum()
     assert share == pytest.approx(1, abs=0.05)
-    with pytest.raises(InputError, match="not in MNI space"):
-        made([nib.Nifti1Image(whole, np.diag([6, 6, 6, 1]))])
+    elsewhere = made([nib.Nifti1Image(whole, np.diag([6, 6, 6, 1]))])
+    assert len(elsewhere.regions.points) == whole.size and "not in MNI space" in elsewhere.notes[0]
 
 
 def test_maps_that_share_no_brain_are_refused():

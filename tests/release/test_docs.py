@@ -11,6 +11,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import nibabel as nib
+import numpy as np
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
@@ -102,3 +105,29 @@ def test_one_version_is_named_everywhere():
     assert tomllib.loads(read("pyproject.toml"))["project"]["version"] == version
     assert f"\nversion: {version}\n" in read("CITATION.cff")
     assert f"\n## {version}\n" in read("CHANGELOG.md")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_recipe_takes_simulated_fmriprep_output_to_a_result(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random, brain = np.random.default_rng(0), np.pad(np.ones((4, 4, 4)), 2)
+    motion = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+    events = pd.DataFrame({"onset": range(10, 90, 20), "duration": 10, "trial_type": [*"abab"]})
+    for subject in range(1, 7):
+        raw = Path(f"bids/sub-{subject}/func/sub-{subject}_task-objects")
+        made = Path("bids/derivatives/fmriprep", *raw.parts[1:])
+        for stem in (raw, made):
+            stem.parent.mkdir(parents=True)
+        run = 1000 + random.normal(size=(*brain.shape, 50))
+        for onset, _, condition in events.to_numpy():
+            run[slice(4) if condition == "a" else slice(4, 8), ..., onset // 2 + 2 :][..., :5] += 5
+        bold = f"{made}_space-MNI152NLin2009cAsym_desc-preproc_bold"
+        nib.save(nib.Nifti1Image(run * brain[..., None], np.diag([8, 8, 8, 1])), f"{bold}.nii.gz")
+        Path(f"{bold}.json").write_text('{"RepetitionTime": 2}')
+        events.to_csv(f"{raw}_events.tsv", sep="\t", index=False)
+        confounds = pd.DataFrame(random.normal(size=(50, 6)), columns=motion)
+        confounds.to_csv(f"{made}_desc-confounds_timeseries.tsv", sep="\t", index=False)
+    (recipe,), (*_, command) = (blocks("docs/first-level.md", kind) for kind in ("py", "console"))
+    exec(recipe.content, {})
+    run_bash(command.content.strip() + " --model linear --keep all --folds 3 --no-report --jobs 1")
+    assert eigendecode.Results("results").score == pytest.approx(1)

@@ -144,7 +144,9 @@ def test_two_measures_of_a_region_are_never_mixed(tmp_path):
 
 
 def test_whole_scores_with_a_side_are_no_regions(tmp_path):
-    table = pd.DataFrame(SERIES, columns=NAMES).assign(L_hand=np.arange(40) % 5, R_hand=3)
+    table = pd.DataFrame(SERIES, columns=NAMES).assign(
+        L_hand=np.arange(40) % 5, R_hand=np.arange(40) % 3
+    )
     table.to_csv(tmp_path / "maps.csv")
     assert list(load_maps(tmp_path / "maps.csv").values) == NAMES
 

@@ -99,7 +99,7 @@ def open_image(source: Source) -> Image:
     if part.name.lower().endswith(freesurfer.VOLUME_SUFFIXES):
         return freesurfer.open_volume(part)
     if part.name.lower().endswith(_AFNI_SUFFIXES):
-        _, header = (existing_file(file, "half of an AFNI data set") for file in files_of(source))
+        _, header = (existing_file(file, "file of this AFNI data set") for file in files_of(source))
         return nifti.wrap_volumes(nifti.load(header, "AFNI data set"), str(part))
     header, values = nifti.read_header(part)
     return (cifti.open_cifti if cifti.is_cifti(header) else nifti.open_nifti)(header, values)

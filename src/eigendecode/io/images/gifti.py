@@ -82,7 +82,9 @@ def _hemisphere(name: str, loaded: Any) -> str:
     metas = [loaded.meta, *(array.meta for array in loaded.darrays)]
     stated = {_STRUCTURES.get(meta.get("AnatomicalStructurePrimary")) for meta in metas} - {None}
     # `contrast-left` names a condition, so a BIDS-style value counts only after `hemi-`.
-    file_name = re.sub(r"(?<![A-Za-z])(?!hemi-)[a-z]+-[^_.]+", "", Path(name).name)
+    file_name = re.sub(
+        r"(?<![A-Za-z])(?!hemi-)[a-z]+-[^_.]+?(?=-[lr]h\.|[_.]|$)", "", Path(name).name
+    )
     named = {LEFT if word[0] in _PAIRS else RIGHT for word in _side_words(file_name)}
     sides = stated & named if stated and named else stated or named
     if len(sides) != 1:

@@ -97,12 +97,9 @@ def _within_brain(space: Space, points: np.ndarray) -> tuple[np.ndarray, list[st
     template: Image = open_image((load_mni152_brain_mask(resolution=2),))
     inside = inside_mask(Regions(space, np.array([len(points)]), points), template)
     volume = np.count_nonzero(next(template.maps())) * abs(np.linalg.det(template.space.affine))
-    if inside.sum() * abs(np.linalg.det(space.affine)) < 0.8 * volume:
-        raise InputError(
-            "The maps have values far outside any brain, and are not in MNI space. Give the brain "
-            "as --mask."
-        )
-    return points[inside], ["The maps have values outside the brain, so MNI's mask was applied."]
+    if inside.sum() * abs(np.linalg.det(space.affine)) > 0.8 * volume:
+        return points[inside], ["The maps have values outside the brain, so MNI's mask was used."]
+    return points, ["The maps fill more than any brain and are not in MNI space. Give --mask."]
 
 
 def _divided(

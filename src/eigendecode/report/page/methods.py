@@ -88,7 +88,7 @@ def _maps(data: View) -> Iterator[str]:
         kept = (f"{name} was {words.series(own, last='or')}" for name, own in source.where.items())
         yield f"We used the maps whose {words.series(kept)}."
     if (atlas := results.atlas(data.name)) and atlas.is_parcels:
-        yield from atlas.notes
+        yield from (note for note in atlas.notes if "--" not in note)
     elif atlas and source.atlas:
         yield f"The regions came from the atlas “{atlas.source}”."
     if source.confounds:
