@@ -53,6 +53,7 @@ WRITERS = {
     "chars.mat": lambda path: savemat(path, {"W": WEIGHTS, "rois": NAMES}),
     "group.pconn.nii": pconn,
     "links.csv": LINKS.rename("weight").to_csv,
+    "reversed.csv": LINKS.reset_index(name="r").iloc[:, ::-1].to_csv,
     "links.txt": lambda path: LINKS.to_csv(path, sep=" ", header=False),
     "both_ways.csv": lambda path: (
         FRAME.stack().reset_index(name="w").set_axis(["from", "to", "w"], axis=1).to_csv(path)

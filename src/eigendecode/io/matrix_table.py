@@ -17,8 +17,10 @@ from eigendecode.limits import MAX_REGIONS
 from eigendecode.regions import region_key
 
 _CORNER = re.compile(r"(|unnamed: \d+|index|\.\.\.1|regions?|names?|labels?|rois?|row)")
-_SOURCE = re.compile(r"(source|from|(node|roi|region)[\s_.-]?(1|a|i)|i)")
-_TARGET = re.compile(r"(target|to|(node|roi|region)[\s_.-]?(2|b|j)|j)")
+_ENDS = [
+    re.compile(r"source|from|i|(node|roi|region)[\s_.-]?[1ai]"),
+    re.compile(r"target|to|j|(node|roi|region)[\s_.-]?[2bj]"),
+]
 Table = tuple[np.ndarray, Labels, Labels]  # the values, and the names of the rows and the columns
 
 
@@ -71,38 +73,37 @@ def read_matrix_table(path: Path, kind: str | None = None) -> Table:
 
 
 def _link_columns(header: list[str]) -> list[int] | None:
-    ends = [
-        [at for at, name in enumerate(header[:4]) if end.fullmatch(name.casefold())]
-        for end in (_SOURCE, _TARGET)
-    ]
-    return ends[0] + ends[1] if len(ends[0]) == len(ends[1]) == 1 else None
+    """Among many columns, ROI1 and ROI2 are regions."""
+    names = [name.casefold() for name in header]
+    ends = [[at for at, name in enumerate(names) if end.fullmatch(name)] for end in _ENDS]
+    is_clear = len(names) <= 4 or {"source", "target"} <= set(names)
+    return ends[0] + ends[1] if is_clear and len(ends[0]) == len(ends[1]) == 1 else None
 
 
 def _lists_links(sheet: Sheet) -> bool:
-    """Its first two columns name regions, of which the same ones keep coming back."""
-    first = sheet.peek()
-    ends = [as_text(first[at]) for at in _link_columns(sheet.header) or range(min(len(first), 2))]
-    narrow = len(first) <= 3 < len(first[0])
-    if len(ends) < 2 or not (narrow or (_link_columns(sheet.header) and len(first) < len(ends[0]))):
+    """Two columns name regions: by their header, or as the first of three, which share names."""
+    first, named = sheet.peek(), _link_columns(sheet.header)
+    if not (named or 2 <= len(first) <= 3 < len(first[0])):
         return False
-    cells = ends[0] + ends[1]
-    names = all(map(is_text, cells)) or whole_numbers(cells) is not None
-    return names and len(set(cells)) <= len(ends[0]) + 1 == len(set(zip(*ends, strict=True))) + 1
+    sources, targets = (as_text(first[at]) for at in named or (0, 1))
+    are_ids = all(is_text(cell) or whole_numbers([cell]) for cell in sources + targets)
+    return are_ids and bool(named or set(sources) & set(targets))
 
 
 def _read_links(sheet: Sheet) -> Table:
     rows, path = pd.DataFrame(sheet.rows(), columns=sheet.names), sheet.path
-    ends = _link_columns(sheet.header) or [0, 1]
-    if ends == [0, 1] and (
-        any(map(is_number, sheet.header)) or sheet.header[1] in set(rows.stack())
-    ):
-        rows = pd.DataFrame([sheet.header, *rows.to_numpy()])  # that was a link, and no header
-    rest = rows.iloc[:, max(ends) + 1 :]
-    if rows.shape[1] < 2 or (rest.shape[1] > 1 and not find_column(map(str, rest), "weight")):
+    ends = (named := _link_columns(sheet.header)) or [0, 1]
+    others = [at for at, name in enumerate(sheet.header) if at not in ends and (name or not named)]
+    if weight := find_column(sheet.header, "weight"):
+        others = [sheet.header.index(weight)]
+    if rows.shape[1] < 2 or len(others) > 1:
         raise InputError(f"Give the edge list {path} the columns source, target and weight.")
-    rest = rest[[find_column(rest, "weight")]] if rest.shape[1] > 1 else rest
-    weights = to_numbers(rest, str(path))[:, 0] if rest.size else 1.0
+    if any(map(is_number, sheet.header)) or set(sheet.header) & set(rows.iloc[:, ends].stack()):
+        rows = pd.DataFrame([sheet.header, *rows.to_numpy()])  # that was a link, and no header
+    weights = to_numbers(rows.iloc[:, others], str(path))[:, 0] if others else 1.0
     cells = rows.iloc[:, ends].to_numpy(str).ravel().tolist()
+    if "" in cells:
+        raise InputError(f"A link of the edge list {path} lacks one of its ends. Fill it in.")
     names, places = np.unique(whole_numbers(cells) or cells, return_inverse=True)
     check_entries(len(names) ** 2, path)
     if len(np.unique(pairs := places.reshape(-1, 2), axis=0)) < len(pairs):

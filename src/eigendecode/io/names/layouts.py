@@ -18,7 +18,7 @@ NAME_HEADERS = (
     *("name", "names", "region_name", "label", "labels"),
     *("region", "regions", "roi", "parcel", "difumo_names"),
 )
-_INDEX, _NAME, _NUMBER = r"(?P<index>\d+)", r"(?P<name>[^\t]+?)", r"[-+.,\d]+"
+_INDEX, _NAME, _NUMBER = r"(?P<index>\d+)(\.0+)?", r"(?P<name>[^\t]+?)", r"[-+.,\d]+"
 # Without a header. The first layout that fits every line is the file's.
 _LAYOUTS = {
     "ITK-SNAP": rf'{_INDEX}(\s+{_NUMBER}){{6}}\s+"{_NAME}"',
