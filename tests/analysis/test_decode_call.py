@@ -181,7 +181,7 @@ def test_images_go_through_the_atlas(tmp_path):
     given = {"subjects": names["sub"], "graph": tmp_path / "graph.tsv", "keep": 4, **LEAN}
     results = decode(paths, names["contrast"], atlas=tmp_path / "atlas.nii.gz", **given)
     assert results.score > 0.7 and "atlas" in results.model.attachments_
-    with pytest.raises(InputError, match="Images need `atlas`"):
+    with pytest.raises(InputError, match="Give them with `atlas`"):
         decode(paths, names["contrast"], **given)
 
 
@@ -194,7 +194,7 @@ def test_images_go_through_the_atlas(tmp_path):
         ({"labels": np.arange(60) / 7}, "not ids or measurements"),
         ({"subjects": [None, *DATA.subjects[1:]]}, "no subject"),
         ({"maps": DATA.maps.assign(y=1.0), "labels": pd.Series(DATA.labels, name="y")}, "Drop it"),
-        ({"maps": DATA.maps.iloc[:, 1:]}, DATA.maps.columns[0]),
+        ({"maps": DATA.maps.rename(columns={DATA.maps.columns[0]: "other"})}, DATA.maps.columns[0]),
         ({"maps": DATA.maps.assign(site="a")}, "not numbers: 'site'"),
         ({"folds": np.arange(60) % 2}, "split subjects"),
         ({"confounds": {"age": ["30"] * 41 + ["89+"] + ["31"] * 18}}, "row 42, column 'age'"),

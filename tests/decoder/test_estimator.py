@@ -106,7 +106,7 @@ def test_cut_altered_and_newer_files_are_refused(tmp_path):
         ({}, {"y": ["a"] * len(X)}, "one class"),
         ({}, {"groups": ["s"] * len(X)}, "one subject"),
         ({}, {"groups": SUBJECTS, "validation": np.arange(len(X)) < 3}, "splits a subject"),
-        ({}, {"X": X.iloc[:, 1:]}, X.columns[0]),
+        ({}, {"X": X.rename(columns={X.columns[0]: "other"})}, X.columns[0]),
         ({}, {"X": X * 0}, "constant"),
     ],
 )

@@ -192,7 +192,7 @@ def test_meshes_that_do_not_fit_are_refused(surfaces, tmp_path):
             load_mesh(paths)
     mesh = load_mesh(meshes)
     mesh.arrays["left_points"] = mesh.arrays["left_points"][:100]
-    with pytest.raises(InputError, match="100 vertices but the atlas has 300"):
+    with pytest.raises(InputError, match="100 vertices but the atlas or the images have 300"):
         Anatomy(pd.DataFrame(index=list(atlas.names)), atlas, mesh)
 
 
@@ -233,5 +233,5 @@ def test_a_mesh_gives_regions_their_positions_and_keeps_the_hemispheres_apart(su
     positions = positions_of(list(atlas.names[::-1]), atlas, None, mesh)
     assert list(positions["x"] < 0) == [name.startswith("L_") for name in positions.index]
     assert positions.loc["R_front", "y"] > positions.loc["R_lateral", "y"]
-    with pytest.raises(InputError, match="needs a surface atlas"):
+    with pytest.raises(InputError, match="an atlas on a surface"):
         positions_of(["a"], None, None, mesh)

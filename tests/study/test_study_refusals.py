@@ -51,8 +51,8 @@ def test_bad_options(lab, refused, options, words):
 
 def test_unmatched_regions(lab, refused):
     region = lab.table.columns[-1]
-    lab.save(lab.table.drop(columns=region))
-    refused(lab.decode(), region)
+    lab.save(lab.table.rename(columns={region: "other"}))
+    refused(lab.decode(), region, "other")
 
 
 def test_non_square_connectome(lab, refused):
