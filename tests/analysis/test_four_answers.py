@@ -11,6 +11,7 @@ from eigendecode.datasets.simulate import simulate
 from eigendecode.datasets.toy_brain import toy_regions
 from eigendecode.graph.geometry import moran_maps, spaces, wavelengths
 from eigendecode.io.tables import write_tsv
+from eigendecode.report.build import build_report
 
 DATA = simulate(n_subjects=15, n_classes=3, n_regions=32, planted=(2, 9, 12), effect=3)
 REGIONS = toy_regions(32)
@@ -134,3 +135,17 @@ def test_geometry_can_be_the_graph(tmp_path, cli, monkeypatch):
     nearest = np.linalg.norm(REGIONS[[*"xyz"]] - REGIONS[[*"xyz"]].iloc[0], axis=1).argsort()[1:9]
     assert graph.adjacency[0, nearest].all() and Results("geometry").table("rotations").empty
     assert run(graph="geometry", regions=REGIONS, keep=4).final().graph == "geometry"
+
+
+def test_the_overview_shows_the_regions_of_a_signal_that_no_frequency_holds(tmp_path):
+    random, labels = np.random.default_rng(1), np.arange(60) % 2
+    maps = pd.DataFrame(random.normal(size=(60, 128))).add_prefix("area")
+    maps["area7"] += 3 * labels
+    ring = np.eye(128, k=1) + np.eye(128, k=127)  # its eigenvectors are spread evenly
+    graph = pd.DataFrame(ring + ring.T, maps.columns, maps.columns)
+    given = {"subjects": np.arange(60) // 2, "graph": graph, "rivals": False, "controls": False}
+    folder = decode(maps, labels, **given).save(tmp_path / "results")
+    page = build_report(folder).read_text()
+    assert "(c) The regions that pass the corrected test. Red is higher in “1”." in page
+    drawn = pd.read_csv(folder / "figures/overview.tsv", sep="\t").query("panel == 'c'")
+    assert list(drawn.query("value > 0").region) == ["area7"]

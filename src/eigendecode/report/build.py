@@ -159,6 +159,11 @@ def _overview(data: View, anatomy: Anatomy, files: Files) -> Exhibit:
             caption = "The strongest stable pattern." + f" Red {data.red_means(label)}." * bool(
                 label
             )
+        elif not name and (passing := list(data.thresholded.values())):
+            pattern = max(passing[::-1], key=lambda own: (own != 0).sum())
+            anatomy.draw(ax, pattern, words.CLASS_UNIT)
+            numbers, red = anatomy.describe(pattern), data.red_means(str(pattern.name))
+            caption = f"The regions that pass the corrected test. Red {red}."
         else:
             caption = "Not measured." if name and shown else "Nothing to interpret."
             ax.text(0.5, 0.5, caption, ha="center", color=style.MUTED)

@@ -242,6 +242,16 @@ class View:
         groups = self.table("class_patterns").groupby("label", sort=False)
         return {str(label): own.set_index("region")["value"] for label, own in groups}
 
+    @cached_property
+    def thresholded(self) -> dict[str, pd.Series]:
+        """The effects that pass their test, among zeros, of each class that has any."""
+        found = {}
+        for label, tests in self.table("class_patterns").groupby("label", sort=False):
+            tests = tests.set_index("region")
+            if (passed := tests["p_value_corrected"] <= ALPHA).any() and not self.is_void:
+                found[str(label)] = tests["effect"].where(passed, 0).rename(str(label))
+        return found
+
     def band_patterns(self, first: int) -> dict[str, pd.Series]:
         table = self.table("band_patterns", graph=self.graph_name, first=first)
         groups = table.groupby("label", sort=False) if len(table) else ()

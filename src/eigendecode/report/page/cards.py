@@ -87,11 +87,11 @@ def class_cards(data: View, anatomy: Anatomy, files: Files) -> list[Exhibit]:
         f"class-{slug(label, data.numbered[label])}": pattern.rename(label)
         for label, pattern in list(distinct(data.class_patterns).items())[:MOST_CLASSES]
     }
-    passing = {}
-    for name, pattern in patterns.items():
-        tests = data.table("class_patterns", label=pattern.name).set_index("region")
-        if (passed := tests["p_value_corrected"] <= ALPHA).any() and not data.is_void:
-            passing[name] = tests["effect"].where(passed, 0).rename(pattern.name)
+    passing = {
+        name: data.thresholded[str(pattern.name)]
+        for name, pattern in patterns.items()
+        if pattern.name in data.thresholded
+    }
     cards = _cards(patterns, "classes", words.CLASS_UNIT, anatomy, files, passing)
     for name, card in zip(patterns, cards, strict=True):
         card.tags.append(("good", "thresholded") if name in passing else ("", "not thresholded"))
