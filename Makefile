@@ -24,9 +24,11 @@ bench: $(READY)
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/parcellation.py
 	$(BIN)/python benchmarks/decode.py
+	$(BIN)/python benchmarks/images.py cortex-fine
 
 bench-accuracy: $(READY)
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/images.py --mm 3
 
 bench-evidence: $(READY)
 	$(BIN)/python benchmarks/calibration.py

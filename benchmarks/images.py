@@ -29,6 +29,7 @@ CASES = {  # where each class's blobs lie, their width in mm, and their height
     "cortex-fine": ("cortex", 10, 3.3),
     "deep-fine": ("deep", 10, 3.3),
     "cortex-finest": ("cortex", 5, 12),
+    "texture": ("everywhere", 6, 0.08),  # no blobs, but a random field that all people share
 }
 
 
@@ -52,14 +53,21 @@ def simulated(case, mm, seed):
             total, smoothed = total + deviation * field[brain] / field[brain].std(), own
         return total
 
+    def texture():
+        field = gaussian_filter(random.standard_normal(brain.shape), SIGMA * width / mm)[brain]
+        return field / field.std()
+
+    def blobs(middles, own_signs):
+        squares = np.square(places[:, None] - middles).sum(axis=-1)
+        return np.exp(-squares / (2 * (SIGMA * width) ** 2)) @ own_signs
+
+    textures = [texture() for _ in range(CLASSES) if where == "everywhere"]
     for _ in range(PEOPLE):
         own, gain = 0.7 * noise(), random.lognormal(0, 0.25)
         moved = centres + random.normal(0, 2, centres.shape)
-        for middles, own_signs in zip(moved, signs, strict=True):
-            squares = np.square(places[:, None] - middles).sum(axis=-1)
-            signal = height * np.exp(-squares / (2 * (SIGMA * width) ** 2)) @ own_signs
+        for pattern in textures or map(blobs, moved, signs):
             volume = np.zeros(brain.shape, "f")
-            volume[brain] = gain * (signal + own + noise())
+            volume[brain] = gain * (height * pattern + own + noise())
             yield nib.Nifti1Image(volume, affine)
 
 
