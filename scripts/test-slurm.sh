@@ -63,6 +63,7 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MpiDefault=none
 KillWait=2
+JobRequeue=0
 NodeName=$node NodeAddr=127.0.0.1 CPUs=2
 PartitionName=main Nodes=ALL Default=YES State=UP
 CONF

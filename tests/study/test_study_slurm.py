@@ -1,5 +1,6 @@
 """A study on a real Slurm cluster. `make test-slurm` starts one."""
 
+import os
 import subprocess
 import sys
 import time
@@ -18,7 +19,14 @@ STUDY = {
     "ablation": True,
     "final_model": True,
 }
-ON_SLURM = {"executor": "slurm", "jobs": 2, "compile": False, "slurm": {"partition": "main"}}
+SBATCH = {"partition": "main", "time": "02:00:00"}
+ON_SLURM = {"executor": "slurm", "jobs": 2, "compile": False, "slurm": SBATCH}
+INHERITED = {  # from a job that the command runs in, and from a user's shell profile
+    "SLURM_MEM_PER_NODE": "1",
+    "SLURM_MEM_PER_CPU": "1",
+    "SLURM_CPU_BIND": "mask_cpu:0xF000",
+    "SQUEUE_STATES": "FAILED",
+}
 
 
 def running_jobs():
@@ -36,7 +44,8 @@ def started(lab):
     """The command, and its process once the first stack is stored."""
     study = lab.write(**STUDY, execution=ON_SLURM)
     command = [sys.executable, "-m", "eigendecode", "run", study, "--no-report"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    environment = os.environ | INHERITED
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         while not list(lab.folder.glob("out/fits/*.safetensors")):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.02)

@@ -1,6 +1,9 @@
 """Run tasks as a Slurm job array, through submitit. The results folder must be shared."""
 
 import logging
+import math
+import os
+import re
 import shutil
 import subprocess
 import time
@@ -26,6 +29,8 @@ logger = logging.getLogger(__name__)
 _DEFAULT_JOBS = 32
 _JOB_SECONDS = 60  # less work than this is not worth a place in the queue
 _POLL_SECONDS = 5
+_MOST_FAILED_POLLS = 360  # in a row. A controller's restart takes minutes
+_NOT_OF_A_JOB = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
 class _Batch(submitit.helpers.Checkpointable):
@@ -45,6 +50,12 @@ class Slurm:
                 + suggestion(unknown[0], sorted(known))
             )
         self.execution, self.logs = execution, logs
+        given = {"job_name": "eigendecode", "cpus_per_task": execution.threads} | execution.slurm
+        # Under JobRequeue=0, only jobs that ask are requeued.
+        flags = given.get("additional_parameters") or {}
+        asks = {} if {"no_requeue", "no-requeue"} & set(flags) else {"requeue": True}
+        minutes = in_minutes(given.get("time", 240))
+        self.parameters = given | {"time": minutes, "additional_parameters": asks | flags}
 
     def probe(self, options: tuple[Any, ...]) -> "Backend":
         """Asked of a compute node, whose processor and GPU a login node may not share."""
@@ -82,33 +93,55 @@ class Slurm:
                 "There is no sbatch here. Run on a Slurm cluster, or --executor local."
             )
         executor = submitit.SlurmExecutor(self.logs, max_num_timeout=100, max_pickle_size_gb=64)
-        executor.update_parameters(
-            **{"job_name": "eigendecode", "time": 240, "cpus_per_task": self.execution.threads}
-            | self.execution.slurm
-        )
+        executor.update_parameters(**self.parameters)
+        kept = {key: own for key, own in os.environ.items() if key.startswith(_NOT_OF_A_JOB)}
         try:
-            jobs = executor.map_array(function, arguments)
+            # Inside a job, its memory, CPUs and binding would clash with those of the new ones.
+            with submitit.helpers.clean_env():
+                os.environ.update(kept)
+                jobs = executor.map_array(function, arguments)
         except FailedJobError as error:
             raise InputError(f"Slurm refused the job. Check [execution.slurm]. {error}") from None
         array = jobs[0].job_id.partition("_")[0]
         logger.info("Submitted Slurm job %s.", array)
         try:
-            while _is_queued(array):
-                time.sleep(_POLL_SECONDS)
+            wait_for(array)
+        except TrainingError:  # the jobs may be running well
+            raise
         except BaseException:
             subprocess.run(["scancel", array], check=False)
             raise
         yield jobs
 
 
-def _is_queued(array: str) -> bool:
+def in_minutes(limit: object) -> int:
+    """Any of sbatch's forms. submitit requeues only with a number of minutes."""
+    if not (found := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", str(limit))):
+        raise InputError(f'execution.slurm: give time in minutes or as "02:00:00", not {limit!r}.')
+    parts = [int(part) for part in found[2].split(":")]
+    units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
+    seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
+    return 24 * 60 * int(found[1] or 0) + math.ceil(seconds / 60)
+
+
+def wait_for(array: str) -> None:
     """submitit asks sacct, which never reports an end on a cluster without accounting."""
-    asked = subprocess.run(
-        ["squeue", "--noheader", "--format=%i", f"--jobs={array}"], capture_output=True, text=True
-    )
-    return (
-        bool(asked.stdout.strip()) if asked.returncode == 0 else "Invalid job" not in asked.stderr
-    )
+    command, failures = ["squeue", "--noheader", "--format=%i", f"--jobs={array}"], 0
+    # A user's SQUEUE_PARTITION or SQUEUE_STATES would hide live jobs.
+    unfiltered = {key: own for key, own in os.environ.items() if not key.startswith("SQUEUE_")}
+    while True:
+        asked = subprocess.run(command, capture_output=True, text=True, env=unfiltered)
+        if "Invalid job" in asked.stderr or not (asked.returncode or asked.stdout.strip()):
+            return
+        failures = failures + 1 if asked.returncode else 0
+        if failures == 1:
+            logger.warning("squeue failed, and will be asked again: %s", asked.stderr.strip())
+        if failures == _MOST_FAILED_POLLS:
+            raise TrainingError(
+                f"squeue keeps failing: {asked.stderr.strip()} Slurm job {array} may still run. "
+                "Once it has ended, run the same command to go on."
+            )
+        time.sleep(_POLL_SECONDS)
 
 
 def _backend_or_error(options: tuple[Any, ...]) -> "Backend | InputError":
