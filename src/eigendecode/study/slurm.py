@@ -52,7 +52,7 @@ class Slurm:
         self.execution, self.logs = execution, logs
         given = {"job_name": "eigendecode", "cpus_per_task": execution.threads} | execution.slurm
         # Under JobRequeue=0, only jobs that ask are requeued.
-        flags = given.get("additional_parameters") or {}
+        flags = execution.slurm.get("additional_parameters") or {}
         asks = {} if {"no_requeue", "no-requeue"} & set(flags) else {"requeue": True}
         minutes = in_minutes(given.get("time", 240))
         self.parameters = given | {"time": minutes, "additional_parameters": asks | flags}
