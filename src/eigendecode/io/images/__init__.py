@@ -57,11 +57,8 @@ def oriented(source: Source, analyze: str | None) -> Source:
     if analyze not in (None, *nifti.ANALYZE):
         raise InputError(f"`analyze` is {' or '.join(nifti.ANALYZE)}, not {analyze!r}.")
     if analyze and files_of(source) and source[0].name.lower().endswith(_PAIR_SUFFIXES):
-        source = (
-            (nifti.load_pair(source[0]),)
-            if nifti.lacks_sides(nifti.load_pair(source[0]))
-            else source
-        )
+        pair = nifti.load_pair(source[0])
+        return (nifti.with_sides(pair, analyze),) if nifti.lacks_sides(pair) else source
     if analyze and len(source) == 1 and nifti.lacks_sides(source[0]):
         return (nifti.with_sides(source[0], analyze),)
     return source

@@ -41,9 +41,9 @@ def weight_cards(data: View, anatomy: Anatomy, files: Files) -> list[Exhibit]:
 def peak_table(data: View, anatomy: Anatomy, files: Files) -> pd.DataFrame:
     """Every region that passes its test, class by class and strongest first."""
     parts = []
-    for label in distinct(data.class_patterns) if not data.is_void else ():
-        own = data.table("class_patterns", label=label).set_index("region")
-        if (own["p_value_corrected"] <= ALPHA).any():
+    for label in distinct(data.class_patterns):
+        if label in data.thresholded:
+            own = data.table("class_patterns", label=label).set_index("region")
             tests = {name: anatomy.named(own[name]) for name in ("effect", "p_value_corrected")}
             places = anatomy.table.reindex(columns=list("xyz")).assign(network=anatomy.networks)
             found = places[["network", *"xyz"]].assign(**tests)

@@ -8,7 +8,7 @@ import pandas as pd
 from eigendecode.evidence.smoothness import ROTATIONS, trial_sizes
 from eigendecode.recipes import RECIPES
 from eigendecode.report import words
-from eigendecode.report.view import ALPHA, View, rows
+from eigendecode.report.view import View, rows
 from eigendecode.settings import GEOMETRY, LEARNED
 
 # Listed if the paragraph cites them.
@@ -268,11 +268,10 @@ def _evidence(data: View) -> Iterator[str]:
             "in each draw."
         )
     if data.class_patterns:
-        passed = (data.table("class_patterns")["p_value_corrected"] <= ALPHA).any()
-        if thresholded := passed and not data.is_void:
+        if data.thresholded:
             yield f"Thresholded patterns show the {effect}, in the regions that passed."
         yield (
-            f"{'Unthresholded' if thresholded else 'Activation'} patterns are the regression of "
-            "each z-scored region on the held-out "
+            f"{'Unthresholded' if data.thresholded else 'Activation'} patterns are the regression "
+            "of each z-scored region on the held-out "
             f"{'prediction' if data.is_numeric else 'probability of a class'} (Haufe et al., 2014)."
         )
